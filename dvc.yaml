@@ -1,0 +1,149 @@
+# Written by momentlab, which keeps it up to date. Change params.yaml instead.
+stages:
+  scan:
+    cmd: momentlab stage scan
+    always_changed: true
+    outs:
+    - data/files.parquet:
+        persist: true
+    - data/keys/frames.json:
+        persist: true
+    - data/keys/embed.json:
+        persist: true
+    - data/keys/events.json:
+        persist: true
+    - data/keys/nouns.json:
+        persist: true
+    - data/keys/corpus.json:
+        persist: true
+    - data/keys/verbbert.json:
+        persist: true
+    - data/keys/verbs.json:
+        persist: true
+    - data/keys/label.json:
+        persist: true
+    - data/keys/train.json:
+        persist: true
+    - data/keys/evaluate.json:
+        persist: true
+  frames:
+    cmd: momentlab stage frames
+    deps:
+    - data/keys/frames.json
+    - data/files.parquet
+    params:
+    - frames
+    outs:
+    - data/frames
+    - data/videos.parquet
+  embed:
+    cmd: momentlab stage embed
+    deps:
+    - data/keys/embed.json
+    - data/frames
+    params:
+    - embed
+    outs:
+    - data/embeddings
+  events:
+    cmd: momentlab stage events
+    deps:
+    - data/keys/events.json
+    - data/embeddings
+    params:
+    - events
+    outs:
+    - data/events
+  nouns:
+    cmd: momentlab stage nouns
+    deps:
+    - data/keys/nouns.json
+    - data/events
+    - data/frames
+    - data/embeddings
+    params:
+    - nouns
+    outs:
+    - data/nouns
+  corpus:
+    cmd: momentlab stage corpus
+    deps:
+    - data/keys/corpus.json
+    params:
+    - verbbert.corpus
+    outs:
+    - data/corpus.parquet
+  verbbert:
+    cmd: momentlab stage verbbert
+    deps:
+    - data/keys/verbbert.json
+    - data/corpus.parquet
+    params:
+    - verbbert
+    outs:
+    - data/verbbert.safetensors
+  verbs:
+    cmd: momentlab stage verbs
+    deps:
+    - data/keys/verbs.json
+    - data/nouns
+    - data/events
+    - data/embeddings
+    - data/verbbert.safetensors
+    - data/corpus.parquet
+    params:
+    - verbs
+    outs:
+    - data/verbs
+  label:
+    cmd: momentlab stage label
+    deps:
+    - data/keys/label.json
+    - data/videos.parquet
+    - data/events
+    - data/nouns
+    - data/verbs
+    params:
+    - label
+    outs:
+    - data/pseudo_labels.parquet
+  train:
+    cmd: momentlab stage train
+    deps:
+    - data/keys/train.json
+    - data/pseudo_labels.parquet
+    - data/embeddings
+    params:
+    - train
+    outs:
+    - data/model.safetensors
+    - data/curves.csv
+  evaluate:
+    cmd: momentlab stage evaluate
+    deps:
+    - data/keys/evaluate.json
+    - data/model.safetensors
+    - data/videos.parquet
+    - data/embeddings
+    - data/pseudo_labels.parquet
+    params:
+    - evaluate
+    outs:
+    - data/predictions.parquet
+    - data/metrics.parquet
+    - data/recall.csv
+    metrics:
+    - metrics.json:
+        cache: false
+plots:
+- training:
+    x: epoch
+    y:
+      data/curves.csv: loss
+- recall:
+    x: iou
+    y:
+      data/recall.csv:
+      - model
+      - constant
+      - shuffled

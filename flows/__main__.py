@@ -1,0 +1,42 @@
+"""The process that `flows.launch` starts. Its working folder is the workspace."""
+
+import json
+import os
+import sys
+import traceback
+
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.flows.stage_command import leave_failure
+from momentlab.storage.layout import Layout
+from momentlab.storage.processes import exit_with, identify
+
+
+def run(layout: Layout, targets: list[str], force: bool) -> None:
+    from momentlab.flows.pipeline import pipeline
+    from momentlab.flows.server import prefect_server
+
+    with prefect_server(layout):
+        pipeline(str(layout.root), targets, force)
+
+
+def main(action: str, arguments: str) -> int:
+    exit_with(identify(os.getppid()))
+    layout = Layout.at(".")
+    try:
+        {"run": run}[action](layout, **json.loads(arguments))
+    except (MomentlabError, OSError) as error:
+        if not leave_failure(layout, error):
+            say(f"error: {error}")
+    except Exception:
+        traceback.print_exc()
+    except BaseException:  # Ctrl-C, or Prefect's own exception for SIGTERM.
+        return 130
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    # Prefect's threads print tracebacks as an interpreter winds down, and have nothing left to save.
+    os._exit(main(*sys.argv[1:]))

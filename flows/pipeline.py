@@ -1,0 +1,74 @@
+"""The Prefect flow: a task for each stage, each of which has DVC reproduce that stage."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import chdir
+from typing import Any
+
+from dvc.exceptions import ReproductionError
+from dvc.stage.exceptions import StageCmdFailedError
+from prefect import flow, runtime, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+
+from momentlab.console import say
+from momentlab.errors import TransientError
+from momentlab.flows.stage_command import FORCE_VARIABLE, explain, take_failure
+from momentlab.flows.staleness import open_repo
+from momentlab.pipeline import needed_for
+from momentlab.storage.layout import Layout
+
+RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
+
+
+@flow(name="momentlab", persist_result=False)
+def pipeline(workspace: str, targets: Sequence[str] = (), force: bool = False) -> None:
+    """Bring `targets` up to date. The caller holds the workspace."""
+    run_stages(Layout.at(workspace), targets, force)
+
+
+def run_stages(layout: Layout, targets: Sequence[str], force: bool) -> None:
+    summary = []
+    try:
+        for stage in needed_for(targets):
+            started, row = time.monotonic(), {"stage": stage.name, "outcome": "failed"}
+            summary.append(row)
+            forced = force and (stage.name in targets or not targets)
+            ran = reproduce.with_options(name=stage.name, task_run_name=stage.name)(
+                layout, stage.name, forced
+            )
+            row |= {"outcome": "ran" if ran else "up to date", "seconds": f"{time.monotonic() - started:.1f}"}
+            if ran and stage.name != "scan":
+                say(f"{stage.name}: done in {row['seconds']} s")
+    finally:
+        create_table_artifact(summary, key="momentlab-run", description="What each stage did")
+
+
+def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
+    if again := isinstance(state.data, TransientError):
+        say(f"{state.data} Trying again.")
+    return again
+
+
+@task(
+    cache_policy=NO_CACHE,  # Prefect's cache cannot see files.
+    persist_result=False,
+    retries=len(RETRY_DELAYS_SECONDS),
+    retry_delay_seconds=RETRY_DELAYS_SECONDS,
+    retry_condition_fn=_is_transient,
+)
+def reproduce(layout: Layout, name: str, force: bool) -> bool:
+    """Run the stage if DVC finds it stale, and return whether it did."""
+    os.environ[FORCE_VARIABLE] = name if force else ""
+    with chdir(layout.root), open_repo(layout) as repo:
+        try:
+            if runtime.task_run.run_count > 1 and name == "frames":
+                repo.reproduce("scan", single_item=True)  # A video may have changed since the scan.
+            return bool(repo.reproduce(name, single_item=True, force=force))
+        except ReproductionError as error:
+            cause = error.__cause__ or error
+            if isinstance(cause, StageCmdFailedError):
+                # A command that left no word was killed, most often for want of memory.
+                cause = TransientError(f"Its process ended early: {cause}.")
+            raise take_failure(layout) or explain(name, cause) from None

@@ -1,0 +1,88 @@
+"""`momentlab stage NAME`, the command that `dvc.yaml` runs, and how its failure reaches the flow."""
+
+import errno
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from momentlab.errors import MomentlabError, TransientError
+from momentlab.params import load_params
+from momentlab.pipeline import stage_named
+from momentlab.storage.files import read_json, write_json
+from momentlab.storage.layout import Layout
+from momentlab.storage.lock import changing_results, inherit, locked
+from momentlab.storage.processes import Process, identify
+from momentlab.tasks.job import Job
+from momentlab.tasks.runner import run_stage
+
+# DVC passes its environment on to the command, and nothing else.
+FORCE_VARIABLE = "MOMENTLAB_FORCE_STAGE"
+LASTING_ERRORS = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.ENOENT,
+)
+
+
+def run_as_command(name: str) -> int:
+    """Run a stage in the current folder and return the exit status."""
+    layout, stage = Layout.under_dvc(), stage_named(name)
+    under_flow = inherit(layout)
+    try:
+        with ExitStack() as stack:
+            if not under_flow:
+                stack.enter_context(locked(layout, f"dvc repro, stage {name}"))
+                if layout.root == layout.home:
+                    stack.enter_context(changing_results(layout, _driver()))
+            run_stage(Job(layout, load_params(layout.params), stage, os.environ.get(FORCE_VARIABLE) == name))
+    except Exception as error:
+        handed_over = under_flow and leave_failure(layout, explain(name, error))
+        if not isinstance(error, MomentlabError | OSError):
+            raise  # A fault of ours, which needs its traceback.
+        if not handed_over:
+            raise explain(name, error) from None
+        return 1
+    return 0
+
+
+def explain(stage: str, error: BaseException) -> MomentlabError:
+    passing = isinstance(error, TransientError) or (
+        isinstance(error, OSError) and error.errno not in LASTING_ERRORS
+    )
+    cause = str(error) if isinstance(error, MomentlabError | OSError) else repr(error)
+    return (TransientError if passing else MomentlabError)(f"The {stage} stage failed. {cause}")
+
+
+def leave_failure(layout: Layout, error: Exception) -> bool:
+    """Leave an error for the process that started this one. On a full disk that fails."""
+    try:
+        write_json(
+            _failure_path(layout), {"message": str(error), "transient": isinstance(error, TransientError)}
+        )
+    except OSError:
+        return False
+    return True
+
+
+def take_failure(layout: Layout) -> MomentlabError | None:
+    failure = read_json(_failure_path(layout))
+    _failure_path(layout).unlink(missing_ok=True)
+    return failure and (TransientError if failure["transient"] else MomentlabError)(failure["message"])
+
+
+def _failure_path(layout: Layout) -> Path:
+    return layout.local / "failure.json"
+
+
+def _driver() -> Process | None:
+    """The DVC process that started this one, perhaps through a shell. It may have more stages to run."""
+    import psutil
+
+    for parent in psutil.Process().parents():
+        if not parent.cmdline()[-1:] or not parent.cmdline()[-1].startswith("momentlab stage"):
+            return identify(parent.pid)
+    return None

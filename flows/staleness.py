@@ -1,0 +1,107 @@
+"""Asking DVC what is stale, without importing Prefect and without getting in a run's way."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.params import load_params
+from momentlab.pipeline import KEYED_STAGES, MAKERS, Stage
+from momentlab.storage.files import read_json, write_text
+from momentlab.storage.hashes import Hashes
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Snapshot, last_good_lock
+from momentlab.tasks.library import NoVideosError
+from momentlab.tasks.scan import changed_videos, key_for
+
+
+@contextmanager
+def open_repo(layout: Layout) -> Iterator[Any]:
+    logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    try:
+        with Repo(str(layout.root)) as repo:
+            yield repo
+    except DvcException as error:
+        raise MomentlabError(f"DVC: {error}{f': {error.__cause__}' if error.__cause__ else ''}") from error
+
+
+def stale_stages(layout: Layout, stages: Sequence[Stage]) -> dict[str, list[str]]:
+    """The reasons why each stale one of `stages` would run."""
+    reasons = _outside_changes(layout)
+    with open_repo(layout) as repo:
+        known = {
+            stage.name: stage for stage in repo.index.stages if stage.path == str(layout.root / "dvc.yaml")
+        }
+        stale: dict[str, list[str]] = {}
+        for stage in stages:
+            own = _changes(known[stage.name], reasons.get(stage.name, []))
+            waits_for = dict.fromkeys(
+                MAKERS[name].name for name in stage.inputs if MAKERS[name].name in stale
+            )
+            if own or waits_for:
+                stale[stage.name] = own or [f"after {', '.join(waits_for)}"]
+    return stale
+
+
+def repair(layout: Layout) -> None:
+    """DVC rewrites these two files in place, so a crash or a full disk can leave either half-written."""
+    from dvc.schema import COMPILED_LOCKFILE_SCHEMA
+    from dvc.utils.serialize import parse_yaml
+    from voluptuous import Invalid
+
+    try:
+        read_json(layout.root / ".dvc/tmp/rwlock")
+    except json.JSONDecodeError:
+        (layout.root / ".dvc/tmp/rwlock").unlink()
+    if not layout.dvc_lock.exists():
+        return
+    latest = Snapshot.latest(layout)
+    try:
+        COMPILED_LOCKFILE_SCHEMA(parse_yaml(latest.lock_text, "dvc.lock"))
+    except (DvcException, Invalid):
+        latest.damaged = True
+    if latest.damaged:
+        write_text(layout.local / "damaged-dvc.lock", latest.lock_text)
+        write_text(layout.dvc_lock, last_good_lock(layout) or "schema: '2.0'\nstages: {}\n")
+        say("warning: dvc.lock was damaged. The last good one has been put back.")
+
+
+def _outside_changes(layout: Layout) -> dict[str, list[str]]:
+    """What `scan` would find. DVC has to run it to know, and so always calls it stale."""
+    hashes, params = Hashes(layout), load_params(layout.params)
+    try:
+        reasons = {"scan": changed_videos(layout, hashes)}
+    except NoVideosError as error:
+        reasons = {}
+        say(
+            f"warning: {error}"
+            + (" The last list of videos is kept." if layout.output("files").exists() else "")
+        )
+    words = {"version": "its code changed", "files": "its files changed", "model": "its model changed"}
+    for stage in KEYED_STAGES:
+        last, now = read_json(layout.key(stage.name), {}), key_for(stage, layout, params, hashes)
+        reasons[stage.name] = [
+            said for part, said in words.items() if last and last.get(part) != now.get(part)
+        ]
+    return reasons
+
+
+def _changes(stage: Any, outside: list[str]) -> list[str]:
+    # Not `stage.status()`, which takes a lock that a running stage holds.
+    if not any(output.hash_info for output in stage.outs):
+        return ["it has not run"]
+    reasons = list(outside)
+    for entry in (*stage.deps, *stage.outs):
+        for path, change in entry.status().items():
+            name = getattr(entry, "def_path", path)
+            if isinstance(change, dict):
+                reasons += [f"the parameters of {key} changed" for key in change]
+            else:
+                reasons.append(f"{name} {'changed' if change == 'modified' else f'is {change}'}")
+    return reasons

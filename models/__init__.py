@@ -1,0 +1,1 @@
+"""Networks, losses, pretrained backbones and the one training loop."""

@@ -1,0 +1,29 @@
+"""Choosing the device. Importing PyTorch takes seconds, so it is asked only where a driver exists."""
+
+import ctypes
+import os
+from functools import cache
+
+from momentlab.errors import MomentlabError
+
+
+@cache
+def choose_device() -> str:
+    """Either "cuda" or "cpu". MOMENTLAB_DEVICE overrides the choice."""
+    wanted = os.environ.get("MOMENTLAB_DEVICE")
+    if wanted not in (None, "", "cpu", "cuda"):
+        raise MomentlabError(f"MOMENTLAB_DEVICE must be cpu or cuda, not {wanted!r}.")
+    device = "cuda" if wanted != "cpu" and _has_cuda() else "cpu"
+    if wanted and wanted != device:
+        raise MomentlabError("MOMENTLAB_DEVICE asks for cuda, but PyTorch finds no GPU.")
+    return device
+
+
+def _has_cuda() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,89 @@
+"""An image-text model such as SigLIP 2 or CLIP: pictures and sentences as unit vectors in one space."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from types import ModuleType
+
+import numpy as np
+from PIL import Image, ImageOps
+from tokenizers import Tokenizer
+
+from momentlab.console import progress
+from momentlab.models.pretrained import Pretrained, cache_folder, cached
+from momentlab.models.runtime import DEFINITIONS_VERSION, Network, load_network
+from momentlab.models.vectors import unit
+from momentlab.storage.files import hash_values, read_json, replacing
+
+
+class ImageText:
+    """Each tower is loaded when it is first used."""
+
+    def __init__(self, model: Pretrained) -> None:
+        self.model = model
+        name = f"converted/{model.revision}-inputs-{DEFINITIONS_VERSION}"
+        self._folder = cached(name, lambda folder: _frozen().describe_image_text(model, folder))
+        self._inputs = read_json(self._folder / "inputs.json")
+        self.size: tuple[int, int] = tuple(self._inputs["size"])
+
+    def embed_pictures(self, pictures: Iterable[Image.Image]) -> Iterator[np.ndarray]:
+        size, resample = self.size, self._inputs["resample"]
+        resize = ImageOps.fit if self._inputs["crops"] else Image.Image.resize
+        return map(
+            unit, self._image_tower(np.asarray(resize(picture, size, resample)) for picture in pictures)
+        )
+
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        distinct = list(dict.fromkeys(map(plain_text, texts)))
+        outputs = progress(
+            self._text_tower(map(self._tokens, distinct)), "sentences", len(distinct), "sentence"
+        )
+        vectors = dict(zip(distinct, outputs, strict=True))
+        return unit(np.stack([vectors[plain_text(text)] for text in texts]))
+
+    def embed_phrases(self, phrases: Sequence[str]) -> np.ndarray:
+        """For the pipeline's own words, which every library asks for again. Each is embedded once per user."""
+        folder = cache_folder() / "phrases" / f"{self.model.revision}-{DEFINITIONS_VERSION}"
+        paths = {phrase: folder / hash_values(phrase) for phrase in phrases}
+        if new := [phrase for phrase, path in paths.items() if not path.exists()]:
+            for phrase, vector in zip(new, self.embed_texts(new), strict=True):
+                with replacing(paths[phrase]) as scratch:
+                    scratch.write_bytes(vector.tobytes())
+        return np.stack([np.frombuffer(paths[phrase].read_bytes(), np.float32) for phrase in phrases])
+
+    def _tokens(self, text: str) -> np.ndarray:
+        ids = self._tokenizer.encode(text).ids
+        return np.array(ids + [-1] * (self._inputs["text_length"] - len(ids)))
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+
+    @cached_property
+    def _image_tower(self) -> Network:
+        return load_network(
+            self.model, "image tower", lambda: _frozen().define_image_tower(self.model, *self.size)
+        )
+
+    @cached_property
+    def _text_tower(self) -> Network:
+        length = self._inputs["text_length"]
+        return load_network(self.model, "text tower", lambda: _frozen().define_text_tower(self.model, length))
+
+
+@cache
+def load_image_text(model: Pretrained) -> ImageText:
+    return ImageText(model)
+
+
+def plain_text(text: str) -> str:
+    """SigLIP 2 was trained on lower case, but its tokenizer does not lower it. Punctuation is noise here."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
+    kept = (" " if unicodedata.category(mark)[0] == "P" and mark not in "'-" else mark for mark in text)
+    return " ".join(filter(None, (word.strip("'-") for word in "".join(kept).split())))
+
+
+def _frozen() -> ModuleType:
+    from momentlab.models import frozen
+
+    return frozen

@@ -1,0 +1,101 @@
+"""Event proposals: spans of a short stretch of video in which something may happen."""
+
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from momentlab.metrics.spans import iou
+from momentlab.models.timeline import Timeline
+from momentlab.models.vectors import running_total, softmax
+
+PSVL_BINS = 128
+PSVL_SMALLEST_CLUSTER = 11
+CONTENDERS = 300
+
+
+class Event(NamedTuple):
+    start_seconds: float
+    end_seconds: float
+    kind: str
+
+
+def psvl_events(window: Timeline, clusters: int, seed: int) -> list[Event]:
+    """PSVL's proposal: cluster the columns of the similarity matrix, then join the clusters in pairs."""
+    from sklearn.cluster import KMeans
+
+    edges = np.linspace(window.edges[0], window.edges[-1], PSVL_BINS + 1)
+    frames = window.vectors[np.searchsorted(window.edges, (edges[:-1] + edges[1:]) / 2) - 1]
+    columns = np.c_[frames @ frames.T, np.sqrt(np.arange(PSVL_BINS))]
+    means = KMeans(clusters, n_init=3, random_state=seed).fit(columns)
+    large = np.flatnonzero(np.bincount(means.labels_) >= PSVL_SMALLEST_CLUSTER)
+    centres = means.cluster_centers_
+    joins = large[np.linalg.norm(centres[:, None] - centres[large], axis=2).argmin(axis=1)]
+    members = (np.flatnonzero(joins[means.labels_] == cluster) for cluster in large)
+    atomic = sorted((edges[bins[0]], edges[bins[-1] + 1]) for bins in members)
+    composite = {(first[0], max(first[1], second[1])) for first, second in combinations(atomic, 2)}
+    return _events(atomic, "atomic") + _events(sorted(composite.difference(atomic)), "composite")
+
+
+def random_events(window: Timeline, atomic: int, seed: int) -> list[Event]:
+    """For ablations: as many spans as the other methods give, each between two uniform draws."""
+    spans = np.random.default_rng(seed).uniform(*window.edges[[0, -1]], (_budget(atomic), 2))
+    return _events(sorted(np.sort(spans).tolist()), "atomic")
+
+
+def change_events(window: Timeline, atomic: int) -> list[Event]:
+    """Atomic events are the stretches that look alike. Composite ones cover where the picture changes.
+
+    An action is usually the change itself, so it straddles the boundaries that clustering finds.
+    """
+    steps = len(window)
+    totals = running_total(window.vectors - window.vectors.mean(axis=0))
+    products = totals @ totals.T
+    # The squared length of the sum of the centred vectors between any two edges.
+    strength = (np.diag(products)[:, None] + np.diag(products) - 2 * products).clip(min=0)
+    parts = list(pairwise(_change_points(strength, min(atomic, steps))))
+
+    first, stop = np.triu_indices(steps + 1, 1)
+    length, change = stop - first, running_total(window.change)
+    spread = max(float(window.vectors.var(axis=0).sum()), 1e-4)
+    apart = np.sqrt(strength[first, stop] * steps / (length * (steps - length + 1) * spread))
+    active = (change[stop] - change[first]) / np.sqrt(length)
+    # Lengths are log-normal about the mean atomic event's. Nothing here was fitted to labels.
+    likely = -(np.log(length * atomic / steps) ** 2) / 2 - np.log(length)
+    extra = _cover(np.c_[first, stop], active + apart + likely, parts, _budget(atomic) - len(parts))
+    return _events(window.edges[np.array(parts)], "atomic") + _events(window.edges[extra], "composite")
+
+
+def _change_points(strength: np.ndarray, parts: int) -> list[int]:
+    """The edges of the `parts` stretches that leave the least squared error about their means."""
+    length = np.arange(len(strength)) - np.arange(len(strength))[:, None]
+    explained = np.where(length > 0, strength / length.clip(min=1), -np.inf)
+    best, choices = explained[0], []
+    for _ in range(parts - 1):
+        options = best[:, None] + explained
+        choices.append(options.argmax(axis=0))
+        best = options.max(axis=0)
+    points = [len(strength) - 1]
+    for choice in reversed(choices):
+        points.append(int(choice[points[-1]]))
+    return [0, *reversed(points)]
+
+
+def _cover(spans: np.ndarray, logits: np.ndarray, taken: list[tuple[int, int]], more: int) -> np.ndarray:
+    """Add the spans that most raise the expected IoU of the best one with a span drawn by `logits`."""
+    top = np.argsort(-logits, kind="stable")[:CONTENDERS]
+    spans, chances = spans[top], softmax(logits[top])
+    overlaps, covered = iou(spans, spans), iou(taken, spans).max(axis=0)
+    chosen = []
+    while len(chosen) < more and (gains := (overlaps - covered).clip(min=0) @ chances).any():
+        chosen.append(gains.argmax())
+        covered = np.maximum(covered, overlaps[chosen[-1]])
+    return np.unique(spans[chosen], axis=0).reshape(-1, 2)
+
+
+def _budget(atomic: int) -> int:
+    return atomic * (atomic + 1) // 2
+
+
+def _events(spans: list | np.ndarray, kind: str) -> list[Event]:
+    return [Event(round(float(start), 6), round(float(end), 6), kind) for start, end in spans]

@@ -1,0 +1,108 @@
+"""Running a frozen network quickly: through OpenVINO on a CPU, and in half precision on a GPU.
+
+Each network is defined once, in PyTorch. Its conversion is cached, and from then on a CPU needs
+neither PyTorch nor transformers.
+"""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from momentlab.console import say
+from momentlab.models.device import choose_device
+from momentlab.models.pretrained import Pretrained, cached
+
+if TYPE_CHECKING:
+    import torch
+
+# Raise this when a definition in `frozen.py` changes, so that old conversions are not used.
+DEFINITIONS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Definition:
+    module: "torch.nn.Module"
+    example: "torch.Tensor"  # One input, without a batch axis.
+    any_size: bool = False  # Whether a picture's height and width may differ from the example's.
+
+
+class Network(Protocol):
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The output for each input, in order. Inputs are drawn only a little ahead."""
+
+
+def load_network(model: Pretrained, part: str, define: Callable[[], Definition]) -> Network:
+    if choose_device() == "cuda":
+        return TorchNetwork(define().module, "cuda")
+
+    def convert(folder: Path) -> None:
+        say(f"Converting the {part} of {model.source} for this CPU. This happens once.")
+        _convert(define(), folder)
+
+    name = f"converted/{model.revision}-{part.replace(' ', '-')}-{DEFINITIONS_VERSION}"
+    return OpenVinoNetwork(cached(name, convert) / "model.xml")
+
+
+class OpenVinoNetwork:
+    """Runs one input on each core. With no batches, an output never depends on its neighbours."""
+
+    def __init__(self, path: Path) -> None:
+        import openvino
+
+        self._model = openvino.Core().compile_model(path, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+        # One more than can run, so that a core never waits for Python to prepare its next input.
+        self._in_flight = self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
+
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        running: deque = deque()
+
+        def finish_oldest() -> np.ndarray:
+            running[0].wait()
+            return running[0].get_output_tensor().data[0].copy()
+
+        for item in inputs:
+            if len(running) < self._in_flight:
+                running.append(self._model.create_infer_request())
+            else:
+                yield finish_oldest()
+                running.rotate(-1)
+            running[-1].start_async(item[None])
+        while running:
+            yield finish_oldest()
+            running.popleft()
+
+
+class TorchNetwork:
+    BATCH = 64
+
+    def __init__(self, module: "torch.nn.Module", device: str) -> None:
+        self._module = module.eval().to(device)
+        self._device = device
+
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        import torch
+
+        # Only pictures of one size share a batch: padding would change what a detector sees.
+        for _, alike in groupby(inputs, key=np.shape):
+            while batch := list(islice(alike, self.BATCH)):
+                with torch.inference_mode(), torch.autocast(self._device, torch.float16):
+                    outputs = self._module(torch.from_numpy(np.stack(batch)).to(self._device))
+                yield from outputs.float().cpu().numpy()
+
+
+def _convert(definition: Definition, folder: Path) -> None:
+    import openvino
+    import torch
+
+    example = definition.example[None]
+    shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
+        converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
+    folder.mkdir()
+    openvino.save_model(converted, folder / "model.xml")

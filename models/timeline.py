@@ -1,0 +1,61 @@
+"""A video as the models see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentlab.models.vectors import standardise
+
+LOOK_AROUND_STEPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Step i has the embedding `vectors[i]`, and runs from `edges[i]` to `edges[i + 1]` seconds."""
+
+    vectors: np.ndarray
+    edges: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @property
+    def duration_seconds(self) -> float:
+        return float(self.edges[-1] - self.edges[0])
+
+    def part(self, first: int, stop: int) -> "Timeline":
+        return Timeline(self.vectors[first:stop], self.edges[first : stop + 1])
+
+    def steps_of(self, start_seconds: float, end_seconds: float) -> slice:
+        """The steps whose middles lie in the span, or failing that the nearest one."""
+        middles = (self.edges[:-1] + self.edges[1:]) / 2
+        first, stop = np.searchsorted(middles, [start_seconds, end_seconds]).tolist()
+        if first >= stop:
+            first = int(np.abs(middles - (start_seconds + end_seconds) / 2).argmin())
+        return slice(first, max(stop, first + 1))
+
+    def around(self, span: tuple[float, float], steps: int, generator: np.random.Generator) -> "Timeline":
+        """A stretch of `steps`, or twice the span if that is more, with the span anywhere inside it."""
+        inside = self.steps_of(*span)
+        steps = max(steps, 2 * (inside.stop - inside.start))
+        if len(self) <= steps:
+            return self
+        first = int(np.clip(generator.integers(inside.stop - steps, inside.start + 1), 0, len(self) - steps))
+        return self.part(first, first + steps)
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        """How fast the picture changes around each step, standardised. By rank, so that no cut dominates."""
+        steps = np.arange(len(self))
+        later, earlier = (
+            self.vectors.take(steps + by, 0, mode="clip") for by in (LOOK_AROUND_STEPS, -LOOK_AROUND_STEPS)
+        )
+        distances = np.linalg.norm(later - earlier, axis=1).round(2)  # Rounding ties what is only noise.
+        ordered = np.sort(distances)
+        return standardise(np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right"))
+
+    @cached_property
+    def jumps(self) -> np.ndarray:
+        """How far the embedding moves from each step to the next."""
+        return np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)

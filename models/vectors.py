@@ -1,0 +1,28 @@
+"""Small operations on arrays of embeddings and scores."""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float32, copy=False)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def running_total(values: np.ndarray) -> np.ndarray:
+    """Totals along the first axis from a leading zero: the sum of rows a to b is `total[b] - total[a]`."""
+    return np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0, dtype=np.float64)])
+
+
+def standardise(values: np.ndarray, noise: float = 1e-6) -> np.ndarray:
+    """To mean 0 and deviation 1. Values that vary by less than `noise` stay near 0."""
+    return (values - values.mean()) / np.hypot(values.std(), noise)
+
+
+def log_sum_exp(values: np.ndarray) -> np.ndarray:
+    peak = values.max(axis=-1)
+    return peak + np.log(np.exp(values - peak[..., None]).sum(axis=-1))

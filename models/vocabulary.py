@@ -1,0 +1,20 @@
+"""Everyday nouns, and how well frames match them."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+
+from momentlab.models.image_text import ImageText
+
+# CLIP and SigLIP both learn to multiply cosines by about this before comparing them.
+LOGIT_SCALE = 100
+
+
+def starter_nouns() -> list[str]:
+    lines = (files("momentlab.models") / "starter_nouns.txt").read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def embed_nouns(encoder: ImageText, nouns: Sequence[str]) -> np.ndarray:
+    return encoder.embed_phrases([f"a photo of a {noun}" for noun in nouns])

@@ -1,0 +1,23 @@
+"""The `momentlab` command. Results go to standard output; progress and errors go to standard error."""
+
+import os
+import signal
+import sys
+
+from momentlab.cli import running, reading  # isort: skip - they add the commands, in this order.
+from momentlab.cli.app import app
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+
+__all__ = ["main", "reading", "running"]
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as after Ctrl-C.
+    try:
+        app(prog_name="momentlab")
+    except BrokenPipeError:  # As with `| head`.
+        os._exit(0)
+    except (MomentlabError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(1)

@@ -1,0 +1,158 @@
+"""Commands that only read."""
+
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from momentlab.cli.app import JsonFlag, app
+from momentlab.cli.output import print_json, print_moments, print_result, print_table
+from momentlab.console import count, printable, say
+from momentlab.errors import MomentlabError
+from momentlab.workspace import Workspace
+
+
+@app.command()
+def status(context: typer.Context, as_json: JsonFlag = False) -> None:
+    """Say what is stale and why, and which files were skipped and why."""
+    found = context.obj.status()
+    if as_json:
+        return print_json(asdict(found))
+    if found.running:
+        print(f"Running: {found.running}")
+    elif not found.stale:
+        print("Everything is up to date.")
+    for stage, reasons in found.stale.items():
+        print(f"{stage} is stale: {'; '.join(reasons)}")
+    for video in found.troubled:
+        print(printable(f"{video['video']}: {video['status']}, {video['reason']}"))
+    return None
+
+
+@app.command()
+def search(
+    context: typer.Context,
+    sentence: Annotated[str | None, typer.Argument(help="What happens, in any language.")] = None,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Search by an example picture.")
+    ] = None,
+    video: Annotated[str | None, typer.Option(help="Search this video alone.")] = None,
+    top: Annotated[int, typer.Option(min=1, help="The most results to give.")] = 10,
+    closest: Annotated[
+        bool, typer.Option("--closest", help="Give the nearest, even if none matches.")
+    ] = False,
+    curve: Annotated[bool, typer.Option("--curve", help="Score each second of --video instead.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the moments that a sentence describes."""
+    from momentlab.formats.pictures import read_picture
+
+    if (sentence is None) == (picture is None):
+        raise MomentlabError("Give either a sentence or --picture FILE.")
+    query = read_picture(picture) if picture else sentence
+    if curve:
+        if video is None:
+            raise MomentlabError("--curve needs --video.")
+        steps = context.obj.relevance(query, video)
+        return (
+            print_json(steps)
+            if as_json
+            else print_table(list(steps[0]), [[*step.values()] for step in steps])
+        )
+    moments = context.obj.search(query, video, top, closest)
+    if not moments:
+        say("Nothing matches. --closest shows the nearest anyway.")
+    return print_json([asdict(moment) for moment in moments]) if as_json else print_moments(moments)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    queries: Annotated[Path, typer.Argument(help="An annotation file. Its spans are not used.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write QVHighlights prediction lines.")],
+) -> None:
+    """Find the best spans for each query of a file."""
+    say(f"Wrote {count(len(context.obj.predict(queries, out)), 'prediction')} to {out}.")
+
+
+@app.command()
+def score(
+    predictions: Path,
+    annotations: Path,
+    against: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Other predictions to compare with.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score predictions against annotations. This needs no workspace."""
+    from momentlab import scoring
+
+    report = scoring.score(predictions, annotations, against)
+    if as_json:
+        return print_json(report)
+    parts = [report, report["difference"]] if against else [report]
+    rows = [
+        [metric, *(cell for part in parts for cell in _figure(part, metric))]
+        for metric in report["intervals"]
+    ]
+    print_table(["metric", "percent", "95% interval", "difference", "95% interval"][: len(rows[0])], rows)
+    counts = {name: number for name, number in report.items() if isinstance(number, int)}
+    return say(", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.items()))
+
+
+@app.command()
+def sql(
+    context: typer.Context,
+    query: Annotated[str | None, typer.Argument(help="With none, a prompt opens.")] = None,
+    form: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
+    at: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=REVISION", help="Show a Git revision's tables too, as NAME.pseudo_labels."
+        ),
+    ] = None,
+) -> None:
+    """Query the tables with DuckDB."""
+    from momentlab.storage.sql import plain_errors
+
+    if any("=" not in pair for pair in at or []):
+        raise MomentlabError("--at takes NAME=REVISION, as in --at old=HEAD~1.")
+    revisions = dict(pair.split("=", 1) for pair in at or [])
+    if query is None and sys.stdin.isatty():
+        return _prompt(context.obj, revisions, form)
+    with plain_errors():
+        return print_result(
+            context.obj.execute(sys.stdin.read() if query is None else query, revisions), form
+        )
+
+
+def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
+    from momentlab.storage.sql import plain_errors
+
+    with suppress(ImportError):
+        import readline  # noqa: F401 - importing it gives input() its editing and history.
+
+    connection, text = workspace.connect(revisions), ""
+    say("End a statement with a semicolon. `show tables;` lists the tables, and Ctrl-D leaves.")
+    while True:
+        try:
+            text += input("...> " if text else "sql> ") + "\n"
+            if text.rstrip().endswith(";"):
+                statement, text = text, ""
+                with plain_errors():
+                    print_result(connection.execute(statement), form)
+        except MomentlabError as error:
+            say(f"error: {error}")
+        except KeyboardInterrupt:
+            text = ""
+            say("")
+        except EOFError:
+            return
+
+
+def _figure(report: dict[str, Any], metric: str) -> list[Any]:
+    low, high = report["intervals"][metric]
+    return [report[metric], f"{low:.2f} to {high:.2f}"]

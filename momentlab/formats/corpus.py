@@ -1,0 +1,22 @@
+"""A text corpus: plain text, or COCO captions."""
+
+import re
+from pathlib import Path
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.text import field, json_document, read_text
+
+
+def read_corpus(path: Path) -> list[str]:
+    """The sentences of a file. In plain text, lines that start with # are comments."""
+    text = read_text(path)
+    if path.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
+        try:
+            records = field(json_document(path, text), "annotations", list)
+            passages = [field(record, "caption", str) for record in records]
+        except ValueError as error:
+            raise MomentlabError(f"{path} is not a COCO captions file: {error}.") from None
+    else:
+        passages = [line for line in text.split("\n") if not line.lstrip().startswith("#")]
+    sentences = (sentence for passage in passages for sentence in re.split(r"(?<=[.!?])\s+", passage))
+    return [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]

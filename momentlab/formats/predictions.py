@@ -1,0 +1,54 @@
+"""QVHighlights prediction lines."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotations import duration_of
+from momentlab.formats.text import field, json_object, parse_lines, read_text, seconds, span
+
+
+@dataclass(frozen=True)
+class Prediction:
+    qid: int | str
+    video: str | None
+    query: str | None
+    windows: tuple[tuple[float, float, float], ...]  # Start, end and score, best first.
+    duration_seconds: float | None = None
+
+
+def read_predictions(path: Path) -> dict[str, Prediction]:
+    """Predictions by qid, as text: one file's 7 is another's "7"."""
+    predictions: dict[str, Prediction] = {}
+    for prediction in parse_lines(path, read_text(path), _prediction):
+        if predictions.setdefault(str(prediction.qid), prediction) is not prediction:
+            raise MomentlabError(f"{path} has two predictions for the qid {prediction.qid}.")
+    return predictions
+
+
+def format_predictions(predictions: Iterable[Prediction]) -> str:
+    records = (
+        {
+            "qid": prediction.qid,
+            "query": prediction.query,
+            "vid": prediction.video,
+            "duration": prediction.duration_seconds,
+            "pred_relevant_windows": prediction.windows,
+        }
+        for prediction in predictions
+    )
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _prediction(line: str, position: int) -> Prediction:
+    record = json_object(line)
+    windows = field(record, "pred_relevant_windows", list)
+    return Prediction(
+        qid=field(record, "qid", int | str),
+        video=None if record.get("vid") is None else str(record["vid"]),
+        query=record.get("query"),
+        windows=tuple((*span(window), seconds(window[2]) if len(window) > 2 else 0.0) for window in windows),
+        duration_seconds=duration_of(record),
+    )

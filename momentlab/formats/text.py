@@ -1,0 +1,89 @@
+"""What every reader of a text file shares: decoding it, numbering its lines and reading times."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from momentlab import limits
+from momentlab.errors import MomentlabError
+
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.TEXT_FILE_BYTES:
+            raise MomentlabError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES >> 20:,} MiB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise MomentlabError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise MomentlabError(
+            f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
+        ) from None
+
+
+def parse_lines(path: Path, text: str, parse: Callable[[str, int], T]) -> list[T]:
+    """Parse each line that is not blank, given with its position among those. Errors name the line."""
+    parsed: list[T] = []
+    # Not splitlines(), which also breaks at characters that a sentence may hold.
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            try:
+                parsed.append(parse(line.strip(), len(parsed)))
+            except ValueError as error:
+                raise MomentlabError(f"{path}, line {number}: {error}.") from None
+    return parsed
+
+
+def json_object(line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON ({error.msg}, column {error.colno})") from None
+    if not isinstance(record, dict):
+        raise ValueError("expected one JSON object on each line")
+    return record
+
+
+def json_document(path: Path, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise MomentlabError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+
+
+def field(record: Any, name: str, kind: Any) -> Any:
+    if not isinstance(record, dict) or record.get(name) is None:
+        raise ValueError(f"{name!r} is missing")
+    if not isinstance(record[name], kind):
+        raise ValueError(f"{name!r} cannot be {json.dumps(record[name])[:60]}")
+    return record[name]
+
+
+def seconds(value: Any) -> float:
+    """Read 62.5, "62,5", "1:02.5" or "0:01:02.5"."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+        return float(value)
+    text = str(value).strip()
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(
+            f"{text!r} may mean {text.replace(',', '')} or {text.replace(',', '.')}; write one of those"
+        )
+    if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+        return float(text.replace(",", "."))
+    if re.fullmatch(r"\d+(:[0-5]?\d){1,2}([.,]\d+)?", text):
+        return sum(
+            float(part) * 60**power for power, part in enumerate(text.replace(",", ".").split(":")[::-1])
+        )
+    raise ValueError(f"{text[:40]!r} is not a time in seconds")
+
+
+def span(pair: Any) -> tuple[float, float]:
+    if not isinstance(pair, list | tuple) or len(pair) < 2:
+        raise ValueError(f"expected [start, end], not {json.dumps(pair)[:60]}")
+    return seconds(pair[0]), seconds(pair[1])

@@ -1,0 +1,73 @@
+"""Recall and mean IoU, with intervals that treat each video as one draw."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentlab.metrics.spans import iou
+
+THRESHOLDS = (0.3, 0.5, 0.7)
+RESAMPLES = 2000
+
+Spans = Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A percentage with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def usable_truth(
+    spans: Spans, duration_seconds: float | None, tally: Counter[str]
+) -> list[tuple[float, float]]:
+    """Clip true spans to the video and drop those with nothing left, counting both in `tally`."""
+    usable = []
+    for start, end in spans:
+        clipped = (max(start, 0.0), min(end, duration_seconds or end))
+        if clipped[0] >= clipped[1]:
+            tally["spans_dropped"] += 1
+        else:
+            tally["spans_clipped"] += clipped != (start, end)
+            usable.append(clipped)
+    return usable
+
+
+def per_query(predicted: Sequence[Spans], truths: Sequence[Spans]) -> dict[str, np.ndarray]:
+    """Each metric's value for each query, from 0 to 1. A span is matched to the true span it fits best."""
+    overlaps = np.zeros((len(truths), 5))
+    for row, spans, truth in zip(overlaps, predicted, truths, strict=True):
+        row[: len(spans)] = iou([span[:2] for span in spans[:5]], truth).max(axis=1)
+    recalls = {
+        f"r{top}@{threshold}": (overlaps[:, :top].max(axis=1) >= threshold).astype(float)
+        for top in (1, 5)
+        for threshold in THRESHOLDS
+    }
+    return recalls | {"miou": overlaps[:, 0]}
+
+
+def estimate(values: Mapping[str, np.ndarray], videos: Sequence[str]) -> dict[str, Estimate]:
+    """Means over queries. Whole videos are resampled, as the queries of one video go together."""
+    _, group, sizes = np.unique(videos, return_inverse=True, return_counts=True)
+    totals = np.stack([*(np.bincount(group, weights=column) for column in values.values()), sizes], axis=1)
+    generator = np.random.default_rng(0)
+    drawn = np.stack(
+        [totals[generator.integers(len(sizes), size=len(sizes))].sum(0) for _ in range(RESAMPLES)]
+    )
+    lows, highs = np.percentile(drawn[:, :-1] / drawn[:, -1:], [2.5, 97.5], axis=0)
+    return {
+        metric: Estimate(*(round(100 * float(share), 2) for share in (column.mean(), low, high)))
+        for (metric, column), low, high in zip(values.items(), lows, highs, strict=True)
+    }
+
+
+def paired_difference(
+    ours: Mapping[str, np.ndarray], theirs: Mapping[str, np.ndarray], videos: Sequence[str]
+) -> dict[str, Estimate]:
+    """How far `ours` is ahead on the same queries. Far tighter than comparing two intervals."""
+    return estimate({metric: ours[metric] - theirs[metric] for metric in ours}, videos)

@@ -1,0 +1,221 @@
+"""Every parameter, with its default and its meaning. `params.yaml` has a section for each class."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
+
+from momentlab.errors import MomentlabError, suggest
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="fixes every random choice of the stage")]
+Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[
+    list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
+]
+
+
+def _about(default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, **bounds)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Frames(Section):
+    per_second: float = _about(1.0, "frames sampled from each second of video", ge=0.01, le=30)
+    long_side: int = _about(480, "pixels along the longer side of a stored picture", ge=32, le=4096)
+    reader: Literal["pyav", "decord"] = _about("pyav", "pyav, or decord for the files it can be trusted with")
+
+
+class Embed(Section):
+    model: Name = _about(
+        "google/siglip2-base-patch16-224", "an image-text model of transformers, or its folder"
+    )
+    magnify: bool = _about(True, "give the part of the picture that moves more of the model's pixels")
+
+
+class Events(Section):
+    method: Literal["changes", "psvl", "random"] = _about("changes", "changes, psvl or random")
+    window_seconds: float = _about(
+        48.0, "a longer video is cut into equal windows of at most this", ge=2, le=600
+    )
+    atomic: int = _about(5, "atomic events in a window", ge=1, le=10)
+    seed: Seed = 0
+
+
+class Nouns(Section):
+    detector: Name | None = _about(
+        "facebook/detr-resnet-50", "a transformers model, a YOLO name or file, or null"
+    )
+    frames_per_event: int = _about(2, "frames of each atomic event that the detector sees", ge=1, le=64)
+    threshold: float = _about(0.7, "the least score of a detection that counts", gt=0, le=1)
+    open_vocabulary: bool = _about(True, "also match everyday nouns against the frames' embeddings")
+    words: Names = _about([], "your own nouns, added to that vocabulary")
+    count: int = _about(5, "nouns kept for an event", ge=1, le=20)
+
+
+class Verbbert(Section):
+    model: Name = _about("FacebookAI/roberta-base", "a masked language model of transformers, or its folder")
+    corpus: Name | None = _about(None, "plain text or COCO captions; null for the starter corpus")
+    layers: int = _about(4, "how many of the top layers are fine-tuned", ge=1)
+    epochs: int | None = _about(None, "null for 3, or up to 12 on a small corpus", ge=1)
+    batch_size: int = _about(32, "sentences in a step", ge=1)
+    learning_rate: float = _about(2e-4, "the peak rate", gt=0)
+    seed: Seed = 0
+
+
+class Verbs(Section):
+    choose: Literal["frames", "sample"] = _about(
+        "frames", "frames rank VerbBERT's proposals; sample draws from them"
+    )
+    proposals: int = _about(5, "how many proposals the frames rank", ge=1, le=50)
+    count: int = _about(3, "verbs kept for an event", ge=1, le=20)
+    seed: Seed = 0
+
+
+class Label(Section):
+    per_window: int = _about(8, "labels kept from each window", ge=1)
+    choose: Literal["confident", "uniform"] = _about(
+        "confident", "confident keeps the surest; uniform draws them"
+    )
+    words: Literal["both", "nouns", "verbs", "random"] = _about(
+        "both", "both; for ablations nouns, verbs or random"
+    )
+    seed: Seed = 0
+
+
+class Train(Section):
+    model: Literal["guided", "similarity", "psvl"] = _about("guided", "guided, similarity or psvl")
+    epochs: int | None = _about(None, "null for the model's own default", ge=1)
+    batch_size: int | None = _about(None, "null for the model's own default", ge=4)
+    learning_rate: float | None = _about(None, "null for the model's own default", gt=0)
+    holdout: float = _about(0.1, "the share of videos left out of training", ge=0, le=0.5)
+    most_labels: int = _about(20000, "a larger library trains on a sample of this many labels", ge=1)
+    seed: Seed = 0
+
+
+class Evaluate(Section):
+    annotations: Names = _about([], "one or more files of people's labels, which only this stage reads")
+    sentences: Literal["whole", "simplified"] = _about("whole", "whole, or simplified to verbs and nouns")
+
+
+class Params(Section):
+    frames: Frames = Frames()
+    embed: Embed = Embed()
+    events: Events = Events()
+    nouns: Nouns = Nouns()
+    verbbert: Verbbert = Verbbert()
+    verbs: Verbs = Verbs()
+    label: Label = Label()
+    train: Train = Train()
+    evaluate: Evaluate = Evaluate()
+
+    def get(self, key: str) -> Any:
+        """The value of a section such as "train", or of a parameter such as "train.model"."""
+        section, _, name = key.partition(".")
+        values = getattr(self, section).model_dump()
+        return values[name] if name else values
+
+
+FIELDS = {
+    f"{section}.{name}": field
+    for section, values in Params()
+    for name, field in type(values).model_fields.items()
+}
+
+
+def load_params(path: Path) -> Params:
+    return _validate(_parse(_read(path), path.name), path.name)
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """Split KEY=VALUE. The value is YAML, as it would be in the file."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise MomentlabError(f"Expected KEY=VALUE, not {setting!r}.")
+    _check_key(key)
+    try:
+        value = YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        return key, text
+    # A file's name may hold ": " or " #", which YAML would take for a mapping or a comment.
+    is_text = isinstance(value, dict) or (isinstance(value, str) and text[0] not in "'\"")
+    return key, text if is_text else value
+
+
+def updated_text(path: Path, settings: Mapping[str, Any]) -> str:
+    """The text of `params.yaml` with `settings` applied and every missing default added. Comments stay."""
+    before = _read(path)
+    document = _parse(before, path.name)
+    changed = False
+    for key, value in settings.items():
+        _check_key(key)
+        section, name = key.split(".")
+        if name not in _section(document, section) or document[section][name] != value:
+            document[section][name], changed = value, True
+    _validate(document, "--set" if changed else path.name)
+    for key, field in FIELDS.items():
+        section, name = key.split(".")
+        if name not in _section(document, section):
+            document[section][name], changed = field.get_default(), True
+            document[section].yaml_add_eol_comment(field.description, name, column=42)
+    if not changed:
+        return before
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1000
+    writer.representer.add_representer(
+        type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    writer.dump(document, text)
+    return text.getvalue()
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+    except UnicodeDecodeError:
+        raise MomentlabError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse(text: str, origin: str) -> CommentedMap:
+    try:
+        document = YAML().load(text) or CommentedMap()  # YAML 1.2, as DVC reads it.
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        raise MomentlabError(f"{where}: {getattr(error, 'problem', error)}.") from None
+    if not isinstance(document, CommentedMap):
+        raise MomentlabError(f"{origin} must hold a section for each stage, such as `train:`.")
+    return document
+
+
+def _section(document: CommentedMap, name: str) -> CommentedMap:
+    if document.get(name) is None:
+        document[name] = CommentedMap()
+    if not isinstance(document[name], CommentedMap):
+        raise MomentlabError(f"params.yaml: {name} must be a section of parameters, not {document[name]!r}.")
+    return document[name]
+
+
+def _check_key(key: str) -> None:
+    if key not in FIELDS:
+        raise MomentlabError(f"There is no parameter {key!r}. {suggest(key, FIELDS)}")
+
+
+def _validate(document: CommentedMap, origin: str) -> Params:
+    try:
+        return Params.model_validate(
+            {name: section for name, section in document.items() if section is not None}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = ".".join(map(str, problem["loc"][:2]))
+    if problem["type"] == "extra_forbidden":
+        choices = FIELDS if "." in key or not isinstance(problem["input"], dict) else Params.model_fields
+        raise MomentlabError(f"{origin}: there is no parameter {key!r}. {suggest(key, choices)}")
+    raise MomentlabError(f"{origin}: {key} cannot be {problem['input']!r}. {problem['msg']}.")

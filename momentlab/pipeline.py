@@ -1,0 +1,91 @@
+"""The stages, declared once. `dvc.yaml` and the Prefect flow are both made from this."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from momentlab.errors import MomentlabError, suggest
+from momentlab.storage.layout import OUTPUT_PATHS, PER_VIDEO_TABLES, key_path
+
+DVC_YAML_HEADER = "# Written by momentlab, which keeps it up to date. Change params.yaml instead.\n"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    params: tuple[str, ...]
+    version: int = 1  # Raise it when a change to the code changes the stage's results.
+    files: str | None = None  # The parameter that names outside files.
+    model: str | None = None  # The parameter that names a pretrained model.
+
+    @property
+    def per_video(self) -> bool:
+        return self.outputs[0] in PER_VIDEO_TABLES
+
+
+_DECLARED = (
+    Stage("scan", (), ("files",), ()),
+    Stage("frames", ("files",), ("frames", "videos"), ("frames",)),
+    Stage("embed", ("frames",), ("embeddings",), ("embed",), model="embed.model"),
+    Stage("events", ("embeddings",), ("events",), ("events",)),
+    Stage("nouns", ("events", "frames", "embeddings"), ("nouns",), ("nouns",), model="nouns.detector"),
+    Stage("corpus", (), ("corpus",), ("verbbert.corpus",), files="verbbert.corpus"),
+    Stage("verbbert", ("corpus",), ("verbbert",), ("verbbert",), model="verbbert.model"),
+    Stage("verbs", ("nouns", "events", "embeddings", "verbbert", "corpus"), ("verbs",), ("verbs",)),
+    Stage("label", ("videos", "events", "nouns", "verbs"), ("pseudo_labels",), ("label",)),
+    Stage("train", ("pseudo_labels", "embeddings"), ("model", "curves"), ("train",)),
+    Stage(
+        "evaluate",
+        ("model", "videos", "embeddings", "pseudo_labels"),
+        ("predictions", "metrics", "summary", "recall"),
+        ("evaluate",),
+        files="evaluate.annotations",
+    ),
+)
+STAGES = {stage.name: stage for stage in _DECLARED}
+KEYED_STAGES = _DECLARED[1:]
+MAKERS = {output: stage for stage in _DECLARED for output in stage.outputs}
+
+
+def stage_named(name: str) -> Stage:
+    if name not in STAGES:
+        raise MomentlabError(f"There is no stage {name!r}. {suggest(name, STAGES)}")
+    return STAGES[name]
+
+
+def needed_for(targets: Iterable[str]) -> list[Stage]:
+    """The target stages and all that they depend on, in running order. No targets means every stage."""
+    needed = {"scan", *(stage_named(name).name for name in targets or STAGES)}
+    for stage in reversed(_DECLARED):
+        if stage.name in needed:
+            needed.update(MAKERS[name].name for name in stage.inputs)
+    return [stage for stage in _DECLARED if stage.name in needed]
+
+
+def dvc_yaml() -> str:
+    plots = [
+        {"training": {"x": "epoch", "y": {OUTPUT_PATHS["curves"]: "loss"}}},
+        {"recall": {"x": "iou", "y": {OUTPUT_PATHS["recall"]: ["model", "constant", "shuffled"]}}},
+    ]
+    writer, text = YAML(), io.StringIO()
+    writer.dump({"stages": {stage.name: _dvc_stage(stage) for stage in _DECLARED}, "plots": plots}, text)
+    return DVC_YAML_HEADER + text.getvalue()
+
+
+def _dvc_stage(stage: Stage) -> dict[str, Any]:
+    entry: dict[str, Any] = {"cmd": f"momentlab stage {stage.name}"}
+    paths = [OUTPUT_PATHS[name] for name in stage.outputs if name != "summary"]
+    if stage.name == "scan":
+        # DVC cannot see the videos or our code. scan can, and writes down what it saw.
+        paths += [key_path(keyed.name) for keyed in KEYED_STAGES]
+        return entry | {"always_changed": True, "outs": [{path: {"persist": True}} for path in paths]}
+    entry["deps"] = [key_path(stage.name), *(OUTPUT_PATHS[name] for name in stage.inputs)]
+    entry |= {"params": list(stage.params), "outs": paths}
+    if "summary" in stage.outputs:
+        entry["metrics"] = [{OUTPUT_PATHS["summary"]: {"cache": False}}]
+    return entry

@@ -1,0 +1,70 @@
+"""Scoring a file of predictions. This needs no workspace."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotations import Annotation, read_annotations
+from momentlab.formats.predictions import Prediction, read_predictions
+from momentlab.metrics.grounding import Estimate, estimate, paired_difference, per_query, usable_truth
+
+PathLike = str | os.PathLike[str]
+
+
+def score(predictions: PathLike, annotations: PathLike, against: PathLike | None = None) -> dict[str, Any]:
+    """Percentages by metric, their 95% `intervals`, and counts of whatever was clipped or left out.
+
+    A query with no prediction scores 0. With `against`, a second file of predictions, `difference`
+    holds how far the first is ahead of it on the same queries.
+    """
+    queries, tally = read_annotations(Path(annotations)), Counter[str]()
+    ours = _matched(Path(predictions), queries)
+    scored, truths = [], []
+    for query in queries:
+        duration = query.duration_seconds or (ours[query.qid].duration_seconds if query.qid in ours else None)
+        if truth := usable_truth(query.spans, duration, tally):
+            scored.append(query)
+            truths.append(truth)
+            tally["queries_without_predictions"] += query.qid not in ours
+        else:
+            tally["queries_without_spans"] += 1
+    if not scored:
+        raise MomentlabError(f"{annotations} has no spans to score against.")
+
+    def values(found: Mapping[int | str, Prediction]) -> dict[str, Any]:
+        return per_query([found[query.qid].windows if query.qid in found else [] for query in scored], truths)
+
+    videos = [query.video for query in scored]
+    report = _report(estimate(values(ours), videos)) | {"queries": len(scored), **+tally}
+    if against is not None:
+        report["difference"] = _report(
+            paired_difference(values(ours), values(_matched(Path(against), queries)), videos)
+        )
+    return report
+
+
+def _matched(path: Path, queries: Sequence[Annotation]) -> dict[int | str, Prediction]:
+    predictions = read_predictions(path)
+    matched = {query.qid: predictions[str(query.qid)] for query in queries if str(query.qid) in predictions}
+    if not matched:
+        raise MomentlabError(f"No qid in {path} is one of the annotations'.")
+    for query in queries:
+        # Where qids are only positions, the predictions for another file would match too.
+        video = matched[query.qid].video if query.qid in matched else None
+        if video is not None and not _spellings(video) & _spellings(query.video):
+            raise MomentlabError(
+                f"{path} has qid {query.qid} in the video {video!r}, but the annotations have it in {query.video!r}."
+            )
+    return matched
+
+
+def _spellings(video: str) -> set[str]:
+    return {PurePosixPath(video).name, PurePosixPath(video).stem}
+
+
+def _report(figures: Mapping[str, Estimate]) -> dict[str, Any]:
+    intervals = {metric: [figure.low, figure.high] for metric, figure in figures.items()}
+    return {metric: figure.value for metric, figure in figures.items()} | {"intervals": intervals}

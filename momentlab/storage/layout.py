@@ -1,0 +1,102 @@
+"""The names of everything in a workspace."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from momentlab.errors import MomentlabError
+from momentlab.storage.files import read_json, write_json
+
+# Stored in every table and checkpoint. Raise it, with a migration, when their meaning changes.
+FORMAT_VERSION = 1
+FORMAT_FIELD = "momentlab_format"
+
+# Each is a folder with a file per distinct video, so that adding a video rewrites nothing.
+PER_VIDEO_TABLES = ("frames", "embeddings", "events", "nouns", "verbs")
+WHOLE_TABLES = ("files", "videos", "corpus", "pseudo_labels", "predictions", "metrics")
+TABLES = (*PER_VIDEO_TABLES, *WHOLE_TABLES)
+
+# The file of no rows in a per-video table's folder, which holds its schema and its notes.
+HEADER = "header.parquet"
+
+OUTPUT_PATHS = {
+    **{table: f"data/{table}" for table in PER_VIDEO_TABLES},
+    **{table: f"data/{table}.parquet" for table in WHOLE_TABLES},
+    "verbbert": "data/verbbert.safetensors",
+    "model": "data/model.safetensors",
+    "curves": "data/curves.csv",
+    "recall": "data/recall.csv",
+    "summary": "metrics.json",
+}
+
+
+def key_path(stage: str) -> str:
+    return f"data/keys/{stage}.json"
+
+
+def check_format(version: str | int, what: str) -> None:
+    if int(version) > FORMAT_VERSION:
+        raise MomentlabError(
+            f"{what} is in format {version}, and this momentlab reads up to {FORMAT_VERSION}. "
+            "Upgrade momentlab."
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`root` holds what Git and DVC version; `home` holds what is local to this copy.
+
+    They differ only under `dvc exp run --temp`, which works in a copy of the versioned files.
+    """
+
+    root: Path
+    home: Path
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Self:
+        root = Path(path).expanduser().resolve()
+        return cls(root, root)
+
+    @classmethod
+    def under_dvc(cls) -> Self:
+        return cls(Path.cwd().resolve(), Path(os.environ.get("DVC_ROOT", ".")).resolve())
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def dvc_lock(self) -> Path:
+        return self.root / "dvc.lock"
+
+    @property
+    def local(self) -> Path:
+        return self.home / ".momentlab"
+
+    @property
+    def store(self) -> Path:
+        return self.local / "store"
+
+    def output(self, name: str) -> Path:
+        return self.root / OUTPUT_PATHS[name]
+
+    def key(self, stage: str) -> Path:
+        return self.root / key_path(stage)
+
+    def resolve(self, path: str) -> Path:
+        """Where a path written in the workspace's own files points."""
+        return self.home / Path(path).expanduser()
+
+    def portable(self, path: str | os.PathLike[str]) -> str:
+        """How to write down a path that the user typed, so that it survives moving the workspace."""
+        absolute = Path(path).expanduser().resolve()
+        return str(absolute.relative_to(self.home) if absolute.is_relative_to(self.home) else absolute)
+
+    def setting(self, name: str) -> str | None:
+        """A setting of this machine, such as where the videos are. These never reach Git."""
+        return read_json(self.local / "settings.json", {}).get(name)
+
+    def save_setting(self, name: str, value: str | None) -> None:
+        path = self.local / "settings.json"
+        write_json(path, read_json(path, {}) | {name: value})

@@ -1,0 +1,79 @@
+"""One writer at a time. Readers take no lock."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from momentlab.errors import MomentlabError
+from momentlab.storage.files import read_json, write_json, write_text
+from momentlab.storage.layout import Layout
+from momentlab.storage.processes import Process, exit_with, identify, is_alive
+from momentlab.storage.results import Snapshot
+
+
+class BusyError(MomentlabError):
+    """Another process is writing to the workspace."""
+
+
+@contextmanager
+def locked(layout: Layout, command: str) -> Iterator[None]:
+    """Hold the workspace, or raise an error that says who does."""
+    if not (layout.local / ".gitignore").exists():
+        write_text(layout.local / ".gitignore", "*\n")
+    lock = FileLock(layout.local / "lock")
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        raise BusyError(f"The workspace is held by {holder(layout) or 'another process'}.") from None
+    try:
+        record = {"command": command, "host": socket.gethostname(), "since": time.strftime("%F %T")}
+        write_json(_holder_path(layout), record | {"process": identify(os.getpid())})
+        yield
+    finally:
+        _holder_path(layout).unlink(missing_ok=True)
+        lock.release()
+
+
+@contextmanager
+def changing_results(layout: Layout, driver: Process | None = None) -> Iterator[None]:
+    """Keep readers on the present results until the block has ended well and `driver` has exited."""
+    before = Snapshot.current(layout)
+    before.pin(held=True)
+    yield
+    (before if driver else Snapshot.latest(layout)).pin(held=False, held_by=driver)
+
+
+def inherit(layout: Layout) -> bool:
+    """Whether an ancestor of this process holds the workspace. If so, this process ends when it does."""
+    import psutil
+
+    record = _live_record(layout)
+    ancestors = {parent.pid for parent in psutil.Process().parents()}
+    if not record or record["host"] != socket.gethostname() or record["process"]["pid"] not in ancestors:
+        return False
+    exit_with(record["process"])
+    return True
+
+
+def holder(layout: Layout) -> str | None:
+    if record := _live_record(layout):
+        process = f"process {record['process']['pid']} on {record['host']}"
+        return f"`{record['command']}` ({process}, since {record['since']})"
+    return None
+
+
+def _live_record(layout: Layout) -> dict[str, Any] | None:
+    record = read_json(_holder_path(layout))
+    return (
+        record if record and (record["host"] != socket.gethostname() or is_alive(record["process"])) else None
+    )
+
+
+def _holder_path(layout: Layout) -> Path:
+    return layout.local / "holder.json"

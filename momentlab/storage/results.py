@@ -1,0 +1,137 @@
+"""Reading a pipeline's outputs: the working copies that stages see, or a snapshot that nothing can change.
+
+DVC deletes a stage's outputs before running it, so readers never open `data/`. They open the
+files in DVC's cache that `dvc.lock` names. While a run is unfinished that file mixes old and new,
+and readers keep to the copy of it that the run pinned when it began.
+"""
+
+import subprocess
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Self
+
+from ruamel.yaml import YAML, YAMLError
+
+from momentlab.errors import MomentlabError
+from momentlab.storage.files import read_json, write_json
+from momentlab.storage.layout import HEADER, OUTPUT_PATHS, PER_VIDEO_TABLES, Layout
+from momentlab.storage.processes import Process, is_alive
+
+
+class Results(ABC):
+    @abstractmethod
+    def has(self, output: str) -> bool: ...
+
+    @abstractmethod
+    def file(self, output: str) -> Path: ...
+
+    @abstractmethod
+    def folder(self, table: str) -> dict[str, Path]:
+        """The files of a per-video table, by name."""
+
+    def parts(self, table: str) -> dict[str, Path]:
+        """The files of a per-video table, by video id."""
+        files = sorted(self.folder(table).items())
+        return {name.partition(".")[0]: path for name, path in files if name != HEADER}
+
+    def header(self, table: str) -> Path:
+        return self.folder(table)[HEADER] if table in PER_VIDEO_TABLES else self.file(table)
+
+
+class WorkingCopy(Results):
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def has(self, output: str) -> bool:
+        return self._layout.output(output).exists()
+
+    def file(self, output: str) -> Path:
+        return self._layout.output(output)
+
+    def folder(self, table: str) -> dict[str, Path]:
+        return {path.name: path for path in self.file(table).iterdir() if path.suffix == ".parquet"}
+
+
+class Snapshot(Results):
+    """The outputs that one version of `dvc.lock` names."""
+
+    def __init__(self, layout: Layout, lock_text: str) -> None:
+        self.lock_text = lock_text
+        self._layout = layout
+        self._cache = layout.home / ".dvc" / "cache"
+        self.damaged = False
+        try:
+            stages = YAML(typ="base").load(lock_text)["stages"].values() if lock_text else []
+            self._made = dict(_hashes(stages, "outs"))
+            self._used = _hashes(stages, "deps")
+        except (YAMLError, KeyError, TypeError, AttributeError):
+            self._made, self._used, self.damaged = {}, [], True
+
+    @classmethod
+    def latest(cls, layout: Layout) -> Self:
+        """What `dvc.lock` says now, whether or not it belongs together."""
+        try:
+            return cls(layout, layout.dvc_lock.read_text(encoding="utf-8", errors="replace"))
+        except FileNotFoundError:
+            return cls(layout, "")
+
+    @classmethod
+    def current(cls, layout: Layout) -> Self:
+        """The newest outputs that belong together."""
+        latest = cls.latest(layout)  # Read before the pin, which a run writes before it touches dvc.lock.
+        pin = read_json(_pin_path(layout))
+        if latest.complete or not pin or not pin["lock"]:
+            return latest
+        held = pin["held"] or (pin["held_by"] and is_alive(pin["held_by"]))
+        return cls(layout, pin["lock"]) if held or latest.damaged or not latest.lock_text else latest
+
+    @classmethod
+    def at(cls, layout: Layout, revision: str) -> Self:
+        command = ["git", "show", "--end-of-options", f"{revision}:./dvc.lock"]
+        shown = subprocess.run(command, cwd=layout.root, capture_output=True, encoding="utf-8")
+        if shown.returncode:
+            raise MomentlabError(f"Git has no dvc.lock at {revision!r}: {shown.stderr.strip()}")
+        return cls(layout, shown.stdout)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every stage has run, each on what the stages before it last made."""
+        fits = all(self._made.get(path) == md5 for path, md5 in self._used)
+        return fits and all(map(self.has, OUTPUT_PATHS))
+
+    def pin(self, held: bool, held_by: Process | None = None) -> None:
+        """Record these as the last good results. Readers keep to them while `held`, or `held_by` lives."""
+        write_json(_pin_path(self._layout), {"held": held, "held_by": held_by, "lock": self.lock_text})
+
+    def has(self, output: str) -> bool:
+        return OUTPUT_PATHS[output] in self._made
+
+    def file(self, output: str) -> Path:
+        if not self.has(output):
+            raise MomentlabError(f"{output!r} has not been made yet. Run `momentlab run`.")
+        return self._cached(self._made[OUTPUT_PATHS[output]], output)
+
+    def folder(self, table: str) -> dict[str, Path]:
+        return {entry["relpath"]: self._cached(entry["md5"], table) for entry in read_json(self.file(table))}
+
+    def _cached(self, md5: str, output: str) -> Path:
+        place = f"files/md5/{md5[:2]}/{md5[2:]}"
+        if not (self._cache / place).exists():
+            from dvc.config import Config  # Slow to import, and needed only after `dvc cache dir`.
+
+            self._cache = Path(Config(str(self._layout.home / ".dvc"))["cache"].get("dir", self._cache))
+            if not (self._cache / place).exists():
+                raise MomentlabError(f"{output!r} is not in DVC's cache. Run `dvc pull` or `momentlab run`.")
+        return self._cache / place
+
+
+def last_good_lock(layout: Layout) -> str:
+    return read_json(_pin_path(layout), {"lock": ""})["lock"]
+
+
+def _pin_path(layout: Layout) -> Path:
+    return layout.local / "results.json"
+
+
+def _hashes(stages: Any, side: str) -> list[tuple[str, str]]:
+    return [(entry["path"], entry["md5"]) for stage in stages for entry in stage.get(side, [])]

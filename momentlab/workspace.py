@@ -1,0 +1,206 @@
+"""The Python API. The command line is a thin layer over this.
+
+Heavy modules are imported by the methods that need them, so that `sql` and `--help` start quickly.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from momentlab.errors import MomentlabError
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Snapshot
+
+if TYPE_CHECKING:
+    import duckdb
+    import pyarrow
+    from PIL.Image import Image
+
+    from momentlab.formats.predictions import Prediction
+    from momentlab.models.query import Query
+    from momentlab.tasks.finder import Finder, Moment
+
+PathLike = str | os.PathLike[str]
+PREDICTED_SPANS = 10
+
+
+@dataclass(frozen=True)
+class Status:
+    running: str | None  # Who holds the workspace.
+    stale: dict[str, list[str]]  # Why each stale stage would run.
+    troubled: list[dict[str, str]]  # The `video`, `status` and `reason` of each file not read whole.
+
+
+class Workspace:
+    """A folder that holds a pipeline's parameters and results."""
+
+    def __init__(self, path: PathLike = ".") -> None:
+        self.layout = Layout.at(path)
+        self._loaded: tuple[str, Finder] | None = None
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.layout.root)!r})"
+
+    def init(self, videos: PathLike | None = None, params: Mapping[str, Any] | None = None) -> None:
+        """Create the workspace if need be. `params`, such as {"train.model": "psvl"}, go to params.yaml."""
+        with self._configured("momentlab init", videos, params or {}):
+            pass
+
+    def run(
+        self,
+        *stages: str,
+        videos: PathLike | None = None,
+        params: Mapping[str, Any] | None = None,
+        force: bool = False,
+    ) -> None:
+        """Bring `stages`, or all of them, up to date. With `force` they are computed afresh."""
+        from momentlab.flows.launch import launch, updating
+        from momentlab.flows.project import is_workspace
+        from momentlab.pipeline import needed_for
+
+        needed_for(stages)
+        if videos is None and not is_workspace(self.layout):
+            raise MomentlabError(f"{self.layout.root} is not a workspace yet. Start one with --videos DIR.")
+        with (
+            self._configured("momentlab run", videos, params or {}),
+            updating(self.layout, stages, force) as work,
+        ):
+            if work:
+                launch(self.layout, "run", targets=stages, force=force)
+
+    def status(self) -> Status:
+        """What is stale and why, and which files were skipped and why."""
+        from momentlab.flows.staleness import stale_stages
+        from momentlab.pipeline import needed_for
+        from momentlab.storage.lock import holder
+        from momentlab.storage.tables import read_rows
+
+        snapshot, running = self._snapshot(), holder(self.layout)
+        videos = []
+        with suppress(MomentlabError):  # Not made or not pulled yet, which `stale` reports.
+            videos = read_rows(snapshot.file("videos"), ["video", "status", "reason"])
+        try:
+            stale = stale_stages(self.layout, needed_for(()))
+        except (MomentlabError, OSError):
+            if not running:
+                raise
+            stale = {}  # The run replaced a file as it was being read.
+        return Status(running, stale, [video for video in videos if video["status"] != "ok"])
+
+    def search(
+        self, query: "str | Image", video: str | None = None, top: int = 10, closest: bool = False
+    ) -> "list[Moment]":
+        """The moments that a sentence describes or a picture resembles, best first.
+
+        The list is empty when nothing matches, unless `closest` asks for the nearest anyway.
+        """
+        from momentlab.tasks.search import search
+
+        if top < 1:
+            raise MomentlabError(f"top must be at least 1, not {top}.")
+        finder = self._finder()
+        videos = list(finder.files) if video is None else [finder.names.require(video)]
+        return search(finder, _read(finder, query), videos, top, closest)
+
+    def relevance(self, query: "str | Image", video: str) -> list[dict[str, float]]:
+        """A score for each sampled step of a video, on the scale of `search`'s."""
+        finder = self._finder()
+        timeline = finder.timeline(finder.names.require(video))
+        curve = finder.relevance.curve(timeline, _read(finder, query))
+        return [
+            {"start_seconds": round(start, 3), "end_seconds": round(end, 3), "score": round(score, 4)}
+            for (start, end), score in zip(pairwise(timeline.edges.tolist()), curve.tolist(), strict=True)
+        ]
+
+    def predict(self, queries: PathLike, out: PathLike | None = None) -> "list[Prediction]":
+        """The best spans for each query of an annotation file, also written to `out` if it is given."""
+        from momentlab.console import progress
+        from momentlab.formats.annotations import read_annotations
+        from momentlab.formats.predictions import Prediction, format_predictions
+        from momentlab.storage.files import write_text
+
+        if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve()):
+            raise MomentlabError(
+                f"Cannot write predictions to {out}: it is a folder, or the queries' own file."
+            )
+        finder = self._finder()
+        known = finder.in_library(read_annotations(Path(queries)))
+        read = finder.read_sentences([annotation.query for annotation, _ in known])
+        predictions = []
+        for (annotation, video), query in progress(
+            zip(known, read, strict=True), "predict", len(known), "query"
+        ):
+            moments = islice(finder.moments(video, query), PREDICTED_SPANS)
+            windows = tuple((moment.start_seconds, moment.end_seconds, moment.score) for moment in moments)
+            predictions.append(
+                Prediction(
+                    annotation.qid, annotation.video, annotation.query, windows, finder.durations[video]
+                )
+            )
+        if out is not None:
+            write_text(Path(out), format_predictions(predictions))
+        return predictions
+
+    def sql(self, query: str, revisions: Mapping[str, str] | None = None) -> "pyarrow.Table":
+        """Run a query. `revisions`, such as {"old": "HEAD~1"}, adds tables such as `old.pseudo_labels`."""
+        with self.execute(query, revisions) as result:
+            return result.to_arrow_table()
+
+    def execute(self, query: str, revisions: Mapping[str, str] | None = None) -> "duckdb.DuckDBPyConnection":
+        """As `sql`, but the result is left in DuckDB, to be fetched in any form."""
+        from momentlab.storage import sql
+
+        return sql.query(self._snapshots(revisions), query)
+
+    def connect(self, revisions: Mapping[str, str] | None = None) -> "duckdb.DuckDBPyConnection":
+        """A DuckDB connection with a view of each table. Later runs neither change it nor wait for it."""
+        from momentlab.storage import sql
+
+        return sql.connect(self._snapshots(revisions))
+
+    @contextmanager
+    def _configured(self, command: str, videos: PathLike | None, params: Mapping[str, Any]) -> Iterator[None]:
+        from momentlab.flows.project import check_room, portable_settings, prepare
+        from momentlab.params import updated_text
+        from momentlab.storage.lock import locked
+
+        # Everything is checked first, so that a mistake leaves nothing behind.
+        check_room(self.layout)
+        settings = portable_settings(self.layout, params)
+        updated_text(self.layout.params, settings)
+        if videos is not None and not Path(videos).expanduser().is_dir():
+            raise MomentlabError(f"The videos folder {videos} is missing, or is not a folder.")
+        with locked(self.layout, command):
+            prepare(self.layout, settings)
+            if videos is not None:
+                self.layout.save_setting("videos", self.layout.portable(videos))
+            yield
+
+    def _snapshot(self) -> Snapshot:
+        if not self.layout.params.exists():
+            raise MomentlabError(
+                f"{self.layout.root} is not a workspace. Name one with -C, or start one with `run`."
+            )
+        return Snapshot.current(self.layout)
+
+    def _snapshots(self, revisions: Mapping[str, str] | None) -> dict[str, Snapshot]:
+        current = self._snapshot()
+        return {"main": current} | {
+            name: Snapshot.at(self.layout, at) for name, at in (revisions or {}).items()
+        }
+
+    def _finder(self) -> "Finder":
+        from momentlab.tasks.finder import Finder
+
+        snapshot = self._snapshot()
+        if self._loaded is None or self._loaded[0] != snapshot.lock_text:
+            self._loaded = (snapshot.lock_text, Finder(snapshot, self.layout))
+        return self._loaded[1]
+
+
+def _read(finder: "Finder", query: "str | Image") -> "Query":
+    return finder.read_sentences([query])[0] if isinstance(query, str) else finder.read_picture(query)

@@ -1,0 +1,46 @@
+"""embed: a unit vector for every sampled frame."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from momentlab.console import progress
+from momentlab.models.image_text import load_image_text
+from momentlab.models.lens import magnify
+from momentlab.models.pretrained import Pretrained
+from momentlab.storage.store import Slot
+from momentlab.storage.tables import SCHEMAS, open_table, read_notes, vectors_column
+from momentlab.tasks.inputs import read_pictures
+from momentlab.tasks.job import Job
+
+ROWS_IN_GROUP = 4096
+
+
+def fill(job: Job, slots: Sequence[Slot]) -> None:
+    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout))
+    frames = job.inputs.parts("frames")
+
+    def pictures() -> Iterator[Image.Image]:
+        for slot in slots:
+            stored = read_pictures(frames[slot.video_id])
+            yield from magnify(stored, encoder.size) if job.params.embed.magnify else stored
+
+    # One stream through all the videos keeps every core busy, also when each has few frames.
+    total = sum(read_notes(frames[slot.video_id])["frames"] for slot in slots)
+    vectors = iter(progress(encoder.embed_pictures(pictures()), "embed", total, "frame"))
+    for slot in slots:
+        with slot.writer() as writer, open_table(frames[slot.video_id]) as source:
+            for times in source.iter_batches(ROWS_IN_GROUP, columns=SCHEMAS["embeddings"].names[:-1]):
+                embedded = np.stack(list(islice(vectors, len(times))))
+                writer.add(times.append_column("embedding", vectors_column(embedded)))
+
+
+def notes(job: Job) -> dict[str, Any]:
+    """What these embeddings are. A trained model keeps a copy, and is used only where the two agree."""
+    return read_notes(job.inputs.header("frames")) | {
+        "model": job.key["model"],
+        "magnify": job.params.embed.magnify,
+    }

@@ -1,0 +1,142 @@
+"""nouns: what is seen in each event, by an object detector and by matching words against the embeddings."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentlab.console import progress
+from momentlab.errors import MomentlabError
+from momentlab.models.detectors import Detection, load_detector
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.timeline import Timeline
+from momentlab.models.vectors import softmax
+from momentlab.models.vocabulary import LOGIT_SCALE, embed_nouns, starter_nouns
+from momentlab.storage.store import Slot
+from momentlab.storage.tables import Row, read_rows
+from momentlab.tasks.inputs import encoder_of, read_pictures, read_timeline
+from momentlab.tasks.job import Job
+
+DETECTION_BOOST = 4  # A label found in every frame counts this much more than one that is only matched.
+
+# COCO's names for things that the vocabulary knows by another. Both would split the same evidence.
+SYNONYMS = {
+    "cell phone": "phone",
+    "dining table": "table",
+    "hair drier": "hair dryer",
+    "potted plant": "houseplant",
+    "remote": "remote control",
+    "sports ball": "ball",
+    "tv": "television",
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: list[str]
+    vectors: np.ndarray
+
+
+def fill(job: Job, slots: Sequence[Slot]) -> None:
+    params = job.params.nouns
+    if not (params.detector or params.open_vocabulary or params.words):
+        raise MomentlabError(
+            "With no detector and no open vocabulary there are no nouns. Switch one of them on."
+        )
+    detector = (
+        load_detector(Pretrained.from_record(job.key["model"], job.layout)) if params.detector else None
+    )
+    vocabulary = _vocabulary(job, detector.labels if detector else [])
+    parts = {table: job.inputs.parts(table) for table in job.stage.inputs}
+    for slot in progress(slots, "nouns", len(slots), "video"):
+        events, video = (
+            read_rows(parts["events"][slot.video_id]),
+            read_timeline(parts["embeddings"][slot.video_id]),
+        )
+        found = {}
+        if detector:
+            frames = frames_to_detect(video, events, params.frames_per_event)
+            pictures = read_pictures(parts["frames"][slot.video_id], frames)
+            found = dict(zip(sorted(frames), detector.detect(pictures, params.threshold), strict=True))
+        slot.write(_rows(video, events, found, vocabulary, params.count))
+
+
+def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
+    """Evenly spaced frames of each atomic event. Other events share them, and get one more if they hold none."""
+    frames: set[int] = set()
+    for event in sorted(events, key=lambda event: event["kind"] != "atomic"):
+        steps = video.steps_of(event["start_seconds"], event["end_seconds"])
+        wanted = (
+            per_event if event["kind"] == "atomic" else int(frames.isdisjoint(range(steps.start, steps.stop)))
+        )
+        frames.update(
+            steps.start + int((steps.stop - steps.start) * (i + 0.5) / wanted) for i in range(wanted)
+        )
+    return frames
+
+
+def most_frequent(frames: Sequence[Sequence[Detection]]) -> dict[str, float]:
+    """Each label's share of the frames, highest first. Ties go to the higher total of scores."""
+    counts: Counter[str] = Counter()
+    totals: dict[str, float] = {}
+    for detections in frames:
+        counts.update({detection.label for detection in detections})
+        for detection in detections:
+            totals[detection.label] = totals.get(detection.label, 0) + detection.score
+    ranked = sorted(counts, key=lambda label: (-counts[label], -totals[label], label))
+    return {label: counts[label] / len(frames) for label in ranked}
+
+
+def _vocabulary(job: Job, labels: Sequence[str]) -> Vocabulary | None:
+    params = job.params.nouns
+    if not (params.open_vocabulary or params.words):
+        return None
+    words = {
+        *(starter_nouns() if params.open_vocabulary else []),
+        *(word.strip().lower() for word in params.words),
+    }
+    words = words.union(SYNONYMS.get(label, label) for label in labels) - {"person", "N/A"}
+    return Vocabulary(sorted(words), embed_nouns(encoder_of(job.inputs, job.layout), sorted(words)))
+
+
+def _rows(
+    video: Timeline,
+    events: Sequence[Row],
+    found: Mapping[int, Sequence[Detection]],
+    vocabulary: Vocabulary | None,
+    count: int,
+) -> Iterator[Row]:
+    if vocabulary:
+        chances = softmax(LOGIT_SCALE * video.vectors @ vocabulary.vectors.T)
+        usual = chances.mean(axis=0)
+    for event in events:
+        steps = video.steps_of(event["start_seconds"], event["end_seconds"])
+        detected = most_frequent([found[frame] for frame in range(steps.start, steps.stop) if frame in found])
+        if vocabulary:
+            nouns = _telling_nouns(vocabulary.words, chances[steps].mean(axis=0), usual, detected, count)
+        else:
+            nouns = [(label, share, "detector") for label, share in detected.items()]
+        for rank, (word, score, source) in enumerate(nouns[:count], start=1):
+            yield {
+                "event_id": event["event_id"],
+                "rank": rank,
+                "word": word,
+                "score": score,
+                "source": source,
+            }
+
+
+def _telling_nouns(
+    words: Sequence[str], here: np.ndarray, usual: np.ndarray, detected: Mapping[str, float], count: int
+) -> list[tuple[str, float, str]]:
+    """Words that fit the event, and fit it better than they fit the rest of its video."""
+    shares = {SYNONYMS.get(label, label): share for label, share in detected.items()}
+    scores = (
+        here * np.sqrt(here / (usual + 1e-9)) * [1 + DETECTION_BOOST * shares.get(word, 0) for word in words]
+    )
+    scores /= scores.sum()
+    best = [(words[index], float(scores[index])) for index in np.argsort(-scores, kind="stable")[:count]]
+    nouns = [(word, score, "both" if word in shares else "frames") for word, score in best]
+    # Who acts is the detector's to say: "person" would match almost any frame a little, and none well.
+    return [("person", shares["person"], "detector"), *nouns] if "person" in shares else nouns
