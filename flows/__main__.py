@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import traceback
+from typing import Any
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
@@ -13,20 +14,26 @@ from momentlab.storage.processes import exit_with, identify
 
 
 def run(layout: Layout, targets: list[str], force: bool) -> None:
-    from momentlab.flows.pipeline import pipeline
+    from momentlab.flows.pipeline import flow_for
     from momentlab.flows.server import prefect_server
 
     with prefect_server(layout):
-        pipeline(str(layout.root), targets, force)
+        flow_for(layout)(str(layout.root), targets, force)
+
+
+def schedule(layout: Layout, **arguments: Any) -> None:
+    from momentlab.flows.schedule import serve_schedule
+
+    serve_schedule(layout, **arguments)
 
 
 def main(action: str, arguments: str) -> int:
     exit_with(identify(os.getppid()))
     layout = Layout.at(".")
     try:
-        {"run": run}[action](layout, **json.loads(arguments))
+        (run if action == "run" else schedule)(layout, **json.loads(arguments))
     except (MomentlabError, OSError) as error:
-        if not leave_failure(layout, error):
+        if not leave_failure(layout, error, os.getppid()):
             say(f"error: {error}")
     except Exception:
         traceback.print_exc()

@@ -47,7 +47,6 @@ def launch(layout: Layout, action: str, **arguments: Any) -> None:
     }
     environment.pop("DVC_ROOT", None)
     (layout.local / "prefect").mkdir(parents=True, exist_ok=True)
-    take_failure(layout)
     command = [sys.executable, "-P", "-m", "momentlab.flows", action, json.dumps(arguments)]
     with subprocess.Popen(command, cwd=layout.root, env=environment, stdout=2) as child:
         try:
@@ -57,4 +56,6 @@ def launch(layout: Layout, action: str, **arguments: Any) -> None:
             child.wait()
             raise
     if child.returncode:
-        raise take_failure(layout) or MomentlabError(f"The flow ended with status {child.returncode}.")
+        raise take_failure(layout, os.getpid()) or MomentlabError(
+            f"The flow ended with status {child.returncode}."
+        )

@@ -8,7 +8,7 @@ from typing import Any
 
 from dvc.exceptions import ReproductionError
 from dvc.stage.exceptions import StageCmdFailedError
-from prefect import flow, runtime, task
+from prefect import Flow, flow, runtime, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
@@ -16,7 +16,7 @@ from momentlab.console import say
 from momentlab.errors import TransientError
 from momentlab.flows.stage_command import FORCE_VARIABLE, explain, take_failure
 from momentlab.flows.staleness import open_repo
-from momentlab.pipeline import needed_for
+from momentlab.pipeline import STAGES, needed_for
 from momentlab.storage.layout import Layout
 
 RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
@@ -25,24 +25,31 @@ RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
 @flow(name="momentlab", persist_result=False)
 def pipeline(workspace: str, targets: Sequence[str] = (), force: bool = False) -> None:
     """Bring `targets` up to date. The caller holds the workspace."""
-    run_stages(Layout.at(workspace), targets, force)
-
-
-def run_stages(layout: Layout, targets: Sequence[str], force: bool) -> None:
-    summary = []
+    layout, summary = Layout.at(workspace), []
     try:
         for stage in needed_for(targets):
             started, row = time.monotonic(), {"stage": stage.name, "outcome": "failed"}
             summary.append(row)
             forced = force and (stage.name in targets or not targets)
-            ran = reproduce.with_options(name=stage.name, task_run_name=stage.name)(
-                layout, stage.name, forced
-            )
+            ran = update.with_options(name=stage.name, task_run_name=stage.name)(layout, stage.name, forced)
             row |= {"outcome": "ran" if ran else "up to date", "seconds": f"{time.monotonic() - started:.1f}"}
             if ran and stage.name != "scan":
                 say(f"{stage.name}: done in {row['seconds']} s")
     finally:
-        create_table_artifact(summary, key="momentlab-run", description="What each stage did")
+        leave_summary(summary)
+
+
+def flow_for(layout: Layout) -> Flow:
+    """The flow, with the task runner that this workspace is set to use."""
+    if address := layout.setting("ray"):
+        from momentlab.flows.cluster import ray_runner
+
+        return pipeline.with_options(task_runner=ray_runner(address))
+    return pipeline
+
+
+def leave_summary(rows: list[dict[str, str]]) -> None:
+    create_table_artifact(rows, key="momentlab-run", description="What each stage did")
 
 
 def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
@@ -58,17 +65,27 @@ def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
     retry_delay_seconds=RETRY_DELAYS_SECONDS,
     retry_condition_fn=_is_transient,
 )
-def reproduce(layout: Layout, name: str, force: bool) -> bool:
+def update(layout: Layout, name: str, force: bool) -> bool:
     """Run the stage if DVC finds it stale, and return whether it did."""
-    os.environ[FORCE_VARIABLE] = name if force else ""
+    if runtime.task_run.run_count > 1 and name == "frames":
+        _reproduce(layout, "scan")  # The failure may have been a video that changed after the scan.
+    if layout.setting("ray") and STAGES[name].per_video:
+        from momentlab.flows.cluster import fill_on_cluster
+
+        fill_on_cluster(layout, name, force)
+        return _reproduce(layout, name, force)
+    return _reproduce(layout, name, force, past_store=force)
+
+
+def _reproduce(layout: Layout, name: str, force: bool = False, past_store: bool = False) -> bool:
+    os.environ[FORCE_VARIABLE] = name if past_store else ""
+    take_failure(layout, "flow")
     with chdir(layout.root), open_repo(layout) as repo:
         try:
-            if runtime.task_run.run_count > 1 and name == "frames":
-                repo.reproduce("scan", single_item=True)  # A video may have changed since the scan.
             return bool(repo.reproduce(name, single_item=True, force=force))
         except ReproductionError as error:
             cause = error.__cause__ or error
             if isinstance(cause, StageCmdFailedError):
                 # A command that left no word was killed, most often for want of memory.
                 cause = TransientError(f"Its process ended early: {cause}.")
-            raise take_failure(layout) or explain(name, cause) from None
+            raise take_failure(layout, "flow") or explain(name, cause) from None

@@ -15,7 +15,9 @@ from momentlab.storage.layout import OUTPUT_PATHS, Layout
 # Written by hand, because `dvc init` would add its files to the index of the user's repository.
 DEFAULT_FILES = {
     # Hard links, so that the store, data/ and the cache hold one copy between them.
-    ".dvc/config": '[core]\n    analytics = false\n    check_update = false\n[cache]\n    type = "hardlink,copy"\n',
+    ".dvc/config": (
+        '[core]\n    analytics = false\n    check_update = false\n[cache]\n    type = "hardlink,copy"\n'
+    ),
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     "data/.gitignore": "".join(
         f"{path.removeprefix('data')}\n"

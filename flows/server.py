@@ -8,9 +8,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
 
 from prefect import settings
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import TaskRunFilter
 
 from momentlab.errors import MomentlabError
 from momentlab.storage.layout import Layout
@@ -38,7 +41,7 @@ def prefect_server(layout: Layout, lasting: bool = False, port: int = 0) -> Iter
         raise MomentlabError(f"Cannot listen on port {port}: {error.strerror}.") from None
     # Whoever can reach a Prefect server can have its flows run any code, so this one has a password.
     server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}", f"momentlab:{secrets.token_urlsafe(12)}")
-    updates = {
+    updates: dict[Any, Any] = {
         settings.PREFECT_API_URL: f"{server.address}/api",
         settings.PREFECT_UI_API_URL: f"{server.address}/api",
         settings.PREFECT_API_AUTH_STRING: server.password,
@@ -57,12 +60,13 @@ def _serving(listener: socket.socket, lasting: bool) -> Iterator[None]:
     from prefect.logging.handlers import APILogWorker
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(create_app(ephemeral=not lasting), log_config=None, timeout_graceful_shutdown=2)
+    config = uvicorn.Config(create_app(ephemeral=not lasting), log_config=None)
     server = uvicorn.Server(config)
     thread = threading.Thread(
         target=contextvars.copy_context().run, args=(server.run, [listener]), daemon=True
     )
     thread.start()
+    since = datetime.now(UTC)
     while not server.started:
         if not thread.is_alive():
             raise MomentlabError(
@@ -72,7 +76,19 @@ def _serving(listener: socket.socket, lasting: bool) -> Iterator[None]:
     try:
         yield
     finally:
+        # The thread ends with the process. A graceful stop would idle for five seconds after every run.
         APILogWorker.drain_all(timeout=5)
         EventsWorker.drain_all(timeout=5)
-        server.should_exit = True
-        thread.join(10)
+        _wait_for_history(since)
+
+
+def _wait_for_history(since: datetime) -> None:
+    """Tasks report through events, which the server takes a moment to write down."""
+    open_tasks = TaskRunFilter.model_validate(
+        {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}, "expected_start_time": {"after_": since}}
+    )
+    with get_client(sync_client=True) as client:
+        for _ in range(20):
+            time.sleep(0.1)
+            if not client.read_task_runs(task_run_filter=open_tasks, limit=1):
+                return

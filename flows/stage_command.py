@@ -40,7 +40,7 @@ def run_as_command(name: str) -> int:
                     stack.enter_context(changing_results(layout, _driver()))
             run_stage(Job(layout, load_params(layout.params), stage, os.environ.get(FORCE_VARIABLE) == name))
     except Exception as error:
-        handed_over = under_flow and leave_failure(layout, explain(name, error))
+        handed_over = under_flow and leave_failure(layout, explain(name, error), "flow")
         if not isinstance(error, MomentlabError | OSError):
             raise  # A fault of ours, which needs its traceback.
         if not handed_over:
@@ -53,29 +53,30 @@ def explain(stage: str, error: BaseException) -> MomentlabError:
     passing = isinstance(error, TransientError) or (
         isinstance(error, OSError) and error.errno not in LASTING_ERRORS
     )
-    cause = str(error) if isinstance(error, MomentlabError | OSError) else repr(error)
+    cause = str(error) if isinstance(error, MomentlabError | OSError) else f"{type(error).__name__}: {error}"
     return (TransientError if passing else MomentlabError)(f"The {stage} stage failed. {cause}")
 
 
-def leave_failure(layout: Layout, error: Exception) -> bool:
+def leave_failure(layout: Layout, error: Exception, reader: int | str) -> bool:
     """Leave an error for the process that started this one. On a full disk that fails."""
     try:
         write_json(
-            _failure_path(layout), {"message": str(error), "transient": isinstance(error, TransientError)}
+            _failure_path(layout, reader),
+            {"message": str(error), "transient": isinstance(error, TransientError)},
         )
     except OSError:
         return False
     return True
 
 
-def take_failure(layout: Layout) -> MomentlabError | None:
-    failure = read_json(_failure_path(layout))
-    _failure_path(layout).unlink(missing_ok=True)
+def take_failure(layout: Layout, reader: int | str) -> MomentlabError | None:
+    failure = read_json(_failure_path(layout, reader))
+    _failure_path(layout, reader).unlink(missing_ok=True)
     return failure and (TransientError if failure["transient"] else MomentlabError)(failure["message"])
 
 
-def _failure_path(layout: Layout) -> Path:
-    return layout.local / "failure.json"
+def _failure_path(layout: Layout, reader: int | str) -> Path:
+    return layout.local / f"failure-for-{reader}.json"
 
 
 def _driver() -> Process | None:

@@ -22,11 +22,15 @@ _PAIRS = (
     ("a person lying down", "a person sitting up",
      r"(?:sits?|sitting|sat) up|(?:a?wak(?:es?|ing)|a?woke|awaken(?:s|ed|ing)?)",
      r"(?:lies?|lying|lays?|laying) down"),
-    ("a dark {} that is off", "a bright {} that is on", rf"(?:{_TURN}){_BETWEEN} on", rf"(?:{_TURN}){_BETWEEN} off"),
+    ("a dark {} that is off", "a bright {} that is on",
+     rf"(?:{_TURN}){_BETWEEN} on",
+     rf"(?:{_TURN}){_BETWEEN} off"),
     ("a person undressed", "a person wearing {}",
      rf"(?:{_PUT}) on|(?:{_PUT}){_BETWEEN} on$|dress(?:es|ing)|(?:{_GET}) dressed",
      rf"(?:{_TAKE}) off|(?:{_TAKE}){_BETWEEN} off$|undress(?:es|ed|ing)?"),
-    ("a closed {}", "an open {}", r"open(?:s|ed|ing)?", r"clos(?:es?|ed|ing)(?! (?:to|up|by)\b)|shuts?|shutting"),
+    ("a closed {}", "an open {}",
+     r"open(?:s|ed|ing)?",
+     r"clos(?:es?|ed|ing)(?! (?:to|up|by)\b)|shuts?|shutting"),
     ("an empty {}", "a full {}", r"fill(?:s|ing)?", r"empt(?:ies|ying)"),
     ("a {} spread out", "a folded {}", r"fold(?:s|ing)?", r"unfold(?:s|ed|ing)?"),
     ("an empty room", "a person in a room",
@@ -37,9 +41,10 @@ _PAIRS = (
      rf"{_PUT}|plac(?:es|ed|ing)|drop(?:s|ped|ping)?|throw(?:s|ing)?|threw|toss(?:es|ed|ing)?"),
 )  # fmt: skip
 
+# After an article or a possessive, "open" and "closed" describe a thing and not an action.
+_NOT_ADJECTIVE = r"(?<!\ba )(?<!\ban )(?<!\bthe )(?<!\bhis )(?<!\bher )"
 _RULES = [
-    # After an article or a possessive, "open" and "closed" describe a thing and not an action.
-    (re.compile(rf"(?<!\ba )(?<!\ban )(?<!\bthe )(?<!\bhis )(?<!\bher )\b(?:{wording})\b"), states)
+    (re.compile(rf"{_NOT_ADJECTIVE}\b(?:{wording})\b"), states)
     for first, second, there, back in _PAIRS
     for wording, states in ((there, (first, second)), (back, (second, first)))
 ]

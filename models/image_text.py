@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import groupby, repeat, tee
 from types import ModuleType
 
 import numpy as np
@@ -27,11 +28,14 @@ class ImageText:
         self.size: tuple[int, int] = tuple(self._inputs["size"])
 
     def embed_pictures(self, pictures: Iterable[Image.Image]) -> Iterator[np.ndarray]:
+        """A run of identical pictures, such as a slide or a paused screen, is embedded once."""
         size, resample = self.size, self._inputs["resample"]
         resize = ImageOps.fit if self._inputs["crops"] else Image.Image.resize
-        return map(
-            unit, self._image_tower(np.asarray(resize(picture, size, resample)) for picture in pictures)
-        )
+        prepared = (resize(picture, size, resample) for picture in pictures)
+        runs, ahead = tee((picture, sum(1 for _ in run)) for picture, run in groupby(prepared))
+        vectors = self._image_tower(np.asarray(picture) for picture, _ in ahead)
+        for vector, (_, length) in zip(vectors, runs, strict=True):
+            yield from repeat(unit(vector), length)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         distinct = list(dict.fromkeys(map(plain_text, texts)))
@@ -42,7 +46,7 @@ class ImageText:
         return unit(np.stack([vectors[plain_text(text)] for text in texts]))
 
     def embed_phrases(self, phrases: Sequence[str]) -> np.ndarray:
-        """For the pipeline's own words, which every library asks for again. Each is embedded once per user."""
+        """For the pipeline's own words, which recur in every library. Each is embedded once per user."""
         folder = cache_folder() / "phrases" / f"{self.model.revision}-{DEFINITIONS_VERSION}"
         paths = {phrase: folder / hash_values(phrase) for phrase in phrases}
         if new := [phrase for phrase, path in paths.items() if not path.exists()]:

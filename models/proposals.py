@@ -39,7 +39,7 @@ def psvl_events(window: Timeline, clusters: int, seed: int) -> list[Event]:
 
 def random_events(window: Timeline, atomic: int, seed: int) -> list[Event]:
     """For ablations: as many spans as the other methods give, each between two uniform draws."""
-    spans = np.random.default_rng(seed).uniform(*window.edges[[0, -1]], (_budget(atomic), 2))
+    spans = np.random.default_rng(seed).uniform(window.edges[0], window.edges[-1], (_budget(atomic), 2))
     return _events(sorted(np.sort(spans).tolist()), "atomic")
 
 
@@ -86,7 +86,7 @@ def _cover(spans: np.ndarray, logits: np.ndarray, taken: list[tuple[int, int]], 
     top = np.argsort(-logits, kind="stable")[:CONTENDERS]
     spans, chances = spans[top], softmax(logits[top])
     overlaps, covered = iou(spans, spans), iou(taken, spans).max(axis=0)
-    chosen = []
+    chosen: list[np.intp] = []
     while len(chosen) < more and (gains := (overlaps - covered).clip(min=0) @ chances).any():
         chosen.append(gains.argmax())
         covered = np.maximum(covered, overlaps[chosen[-1]])

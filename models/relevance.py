@@ -1,23 +1,37 @@
-"""How well frames answer a query, on one scale for every video and query."""
+"""How well frames answer a query, on one scale for every video, and how well is well enough."""
 
 import numpy as np
 
 from momentlab.models.query import Query
 from momentlab.models.timeline import Timeline
-from momentlab.models.vectors import log_sum_exp
-from momentlab.models.vocabulary import LOGIT_SCALE
+from momentlab.models.vectors import unit
 
-THRESHOLD = 0.5
+# Part of any sentence's vector says only "this is a caption", and favours the same frames for all.
+GENERIC_SHARE = 0.25
+THRESHOLD_DEVIATIONS = 2.75
+PICTURE_THRESHOLD = 0.75
+DIRECTION_WEIGHT = 0.5
 
 
 class Relevance:
-    def __init__(self, rivals: np.ndarray) -> None:
-        self._rivals = rivals
+    def __init__(self, nouns: np.ndarray, frames: np.ndarray) -> None:
+        """`nouns` embeds a list of everyday things, and `frames` is a sample of the library."""
+        self._generic = GENERIC_SHARE * nouns.mean(axis=0)
+        # Nearly all of these pairs are unrelated, so they show what this model's "no" looks like.
+        unrelated = frames @ unit(nouns - self._generic).T
+        self._threshold = float(unrelated.mean() + THRESHOLD_DEVIATIONS * unrelated.std())
 
-    def curve(self, video: Timeline, query: Query) -> np.ndarray:
-        return LOGIT_SCALE * video.vectors @ query.vector - 0.5 * log_sum_exp(
-            LOGIT_SCALE * video.vectors @ self._rivals.T
-        )
+    def probe(self, query: Query) -> np.ndarray:
+        """The vector whose product with a frame's embedding is the frame's score."""
+        return unit(query.vector - self._generic) if query.text else query.vector
 
-    def of_span(self, curve: np.ndarray, video: Timeline, query: Query, span: tuple[float, float]) -> float:
-        return float(curve[video.steps_of(*span)].mean())
+    def least_score(self, query: Query) -> float:
+        # Any two pictures are far more alike than a picture and a sentence.
+        return self._threshold if query.text else PICTURE_THRESHOLD
+
+    def of_span(self, video: Timeline, query: Query, span: tuple[float, float]) -> float:
+        frames = video.vectors[video.steps_of(*span)]
+        score = frames.mean(axis=0) @ self.probe(query)
+        if query.direction is not None and (half := len(frames) // 2):
+            score += DIRECTION_WEIGHT * (frames[-half:] - frames[:half]).mean(axis=0) @ query.direction
+        return float(score)

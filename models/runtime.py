@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from momentlab.console import say
 from momentlab.models.device import choose_device
 from momentlab.models.pretrained import Pretrained, cached
+from momentlab.storage.files import hash_values
 
 if TYPE_CHECKING:
     import torch
@@ -55,7 +56,16 @@ class OpenVinoNetwork:
     def __init__(self, path: Path) -> None:
         import openvino
 
-        self._model = openvino.Core().compile_model(path, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+        core = openvino.Core()
+
+        def compile_with(cache: Path) -> Any:
+            return core.compile_model(
+                path, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", "CACHE_DIR": str(cache)}
+            )
+
+        # Compiling takes seconds. OpenVINO can cache the result, but does not write it in one step.
+        key = hash_values(str(path), openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
+        self._model = compile_with(cached(f"compiled/{key}", compile_with))
         # One more than can run, so that a core never waits for Python to prepare its next input.
         self._in_flight = self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
 

@@ -1,23 +1,33 @@
 """Reduces an English sentence to its verbs and nouns, as PSVL does before its network reads it."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from HanTa.HanoverTagger import HanoverTagger
 from lemminflect import getAllLemmas
 
-# Tags are those of the British National Corpus. VV is a full verb; VB is be; PRP, PRF and AVP are
-# prepositions and particles.
 SUBJECTS = frozenset("person people someone somebody man woman boy girl child he she they".split())
 LONGEST_WORD = 30  # The tagger's time grows with the square of a word's length.
+
+# The tags of the British National Corpus.
+FULL_VERB, FORM_OF_BE, NOUN, ADJECTIVE = "VV", "VB", "NN", "AJ"
+LINKS = ("PRP", "PRF", "AVP")  # Prepositions and particles.
+
+
+class Use(NamedTuple):
+    """How a verb takes a noun: sit "on" chair, or sweep "something with" broom."""
+
+    verb: str
+    link: str
+    noun: str
 
 
 class Words(NamedTuple):
     verbs: list[str]
     nouns: list[str]
-    link: str = ""  # What joins the first verb to its object: "on" in "sits on a chair".
-    object: str | None = None
+    uses: list[Use]
 
     @property
     def tokens(self) -> list[str]:
@@ -26,29 +36,39 @@ class Words(NamedTuple):
 
 def simplify(sentence: str) -> Words:
     """Lower-case lemmas: "the person puts some food onto a pan" gives put; person, food, pan."""
+    words, has_object = Words([], [], []), False
+    link: list[str] = []
+    for lemma, tag in _tagged(sentence):
+        if tag.startswith(FULL_VERB):
+            words.verbs.append(lemma)
+            link, has_object = [], False
+        elif tag in LINKS:
+            link.append(lemma)
+        elif tag.startswith(NOUN):
+            words.nouns.append(lemma)
+            if words.verbs:
+                joined = " ".join(["something"] * bool(link and has_object) + link[-2:])
+                words.uses.append(Use(words.verbs[-1], joined, lemma))
+                link, has_object = [], has_object or not link
+    return words
+
+
+def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
     text = re.sub(r"(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b", "", sentence.lower())
     tokens = [token for token in re.findall(r"[^\W\d_]+|,", text) if len(token) <= LONGEST_WORD]
-    verbs: list[str] = []
-    nouns: list[str] = []
-    links: list[str] = []
-    target = None
-    previous = previous_tag = ""
-    for word, lemma, tag in _tagger().tag_sent(tokens) if tokens else []:
+    previous, previous_tag, has_verb = "", "", False
+    tagged = _tagger().tag_sent(tokens) if tokens else []
+    verbless = not any(tag.startswith("V") for _, _, tag in tagged)
+    for word, lemma, tag in tagged:
         # Captions drop words ("person open bag"), which makes a tagger take their verbs for nouns.
-        wants_verb = not verbs and (previous in SUBJECTS or (not previous and word.endswith("ing")))
-        wants_participle = word.endswith("ing") and previous_tag.startswith(("VB", "VV"))
-        misread = (wants_verb or wants_participle) and tag.startswith(("NN", "AJ")) and _verb_lemma(word)
-        if misread or tag.startswith("VV"):
-            tag = "VV"
-            verbs.append(_verb_lemma(word) or lemma)
-        elif tag.startswith("NN"):
-            nouns.append(lemma)
-            if len(verbs) == 1 and target is None:
-                target = lemma
-        elif tag in ("PRP", "AVP", "PRF") and len(verbs) == 1 and target is None:
-            links.append(word)
+        after_subject = previous in SUBJECTS or (verbless and previous_tag == "NN1" and word.endswith("s"))
+        wants_verb = not has_verb and (after_subject or (not previous and word.endswith("ing")))
+        wants_participle = word.endswith("ing") and previous_tag.startswith((FORM_OF_BE, FULL_VERB))
+        misread = (wants_verb or wants_participle) and tag.startswith((NOUN, ADJECTIVE)) and _verb_lemma(word)
+        if misread or tag.startswith(FULL_VERB):
+            lemma, tag, has_verb = _verb_lemma(word) or lemma, FULL_VERB, True
+        yield lemma, tag
         previous, previous_tag = word, tag
-    return Words(verbs, nouns, " ".join(links[:2]), target)
 
 
 @cache

@@ -21,8 +21,3 @@ def running_total(values: np.ndarray) -> np.ndarray:
 def standardise(values: np.ndarray, noise: float = 1e-6) -> np.ndarray:
     """To mean 0 and deviation 1. Values that vary by less than `noise` stay near 0."""
     return (values - values.mean()) / np.hypot(values.std(), noise)
-
-
-def log_sum_exp(values: np.ndarray) -> np.ndarray:
-    peak = values.max(axis=-1)
-    return peak + np.log(np.exp(values - peak[..., None]).sum(axis=-1))

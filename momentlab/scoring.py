@@ -56,7 +56,7 @@ def _matched(path: Path, queries: Sequence[Annotation]) -> dict[int | str, Predi
         video = matched[query.qid].video if query.qid in matched else None
         if video is not None and not _spellings(video) & _spellings(query.video):
             raise MomentlabError(
-                f"{path} has qid {query.qid} in the video {video!r}, but the annotations have it in {query.video!r}."
+                f"{path} has qid {query.qid} in {video!r}, but the annotations have it in {query.video!r}."
             )
     return matched
 

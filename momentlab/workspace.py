@@ -45,9 +45,14 @@ class Workspace:
     def __repr__(self) -> str:
         return f"Workspace({str(self.layout.root)!r})"
 
-    def init(self, videos: PathLike | None = None, params: Mapping[str, Any] | None = None) -> None:
-        """Create the workspace if need be. `params`, such as {"train.model": "psvl"}, go to params.yaml."""
-        with self._configured("momentlab init", videos, params or {}):
+    def init(
+        self, videos: PathLike | None = None, params: Mapping[str, Any] | None = None, ray: str | None = None
+    ) -> None:
+        """Create the workspace if need be. `params`, such as {"train.model": "psvl"}, go to params.yaml.
+
+        `videos` and `ray`, the address of a Ray cluster or "off", are remembered on this machine alone.
+        """
+        with self._configured("momentlab init", videos, params or {}, ray):
             pass
 
     def run(
@@ -55,6 +60,7 @@ class Workspace:
         *stages: str,
         videos: PathLike | None = None,
         params: Mapping[str, Any] | None = None,
+        ray: str | None = None,
         force: bool = False,
     ) -> None:
         """Bring `stages`, or all of them, up to date. With `force` they are computed afresh."""
@@ -66,11 +72,46 @@ class Workspace:
         if videos is None and not is_workspace(self.layout):
             raise MomentlabError(f"{self.layout.root} is not a workspace yet. Start one with --videos DIR.")
         with (
-            self._configured("momentlab run", videos, params or {}),
+            self._configured("momentlab run", videos, params or {}, ray),
             updating(self.layout, stages, force) as work,
         ):
             if work:
                 launch(self.layout, "run", targets=stages, force=force)
+
+    def schedule(
+        self,
+        cron: str | None = None,
+        every_seconds: float | None = None,
+        timezone: str | None = None,
+        port: int = 0,
+    ) -> None:
+        """Run on a schedule until interrupted. `cron` is in `timezone`, or else in local time."""
+        from momentlab.flows.launch import launch
+
+        self._snapshot()
+        if (cron is None) == (every_seconds is None):
+            raise MomentlabError("Give either --cron or --every.")
+        launch(self.layout, "schedule", cron=cron, every_seconds=every_seconds, timezone=timezone, port=port)
+
+    def gc(self) -> int:
+        """Delete what neither the present results nor any Git commit needs. Returns the bytes freed."""
+        from momentlab.flows.cleanup import collect_garbage
+        from momentlab.storage.lock import locked
+
+        self._snapshot()
+        with locked(self.layout, "momentlab gc"):
+            return collect_garbage(self.layout)
+
+    def ablate(self, seeds: int = 3, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+        """The ablation table's rows. `params` overrides those of the PSVL rows."""
+        from momentlab.flows.ablation import ablate, check_annotations
+        from momentlab.storage.lock import locked
+
+        self._snapshot()
+        check_annotations(self.layout)
+        self.run("embed", "verbbert")
+        with locked(self.layout, "momentlab ablate"):
+            return ablate(self.layout, seeds, params or {})
 
     def status(self) -> Status:
         """What is stale and why, and which files were skipped and why."""
@@ -109,8 +150,8 @@ class Workspace:
     def relevance(self, query: "str | Image", video: str) -> list[dict[str, float]]:
         """A score for each sampled step of a video, on the scale of `search`'s."""
         finder = self._finder()
-        timeline = finder.timeline(finder.names.require(video))
-        curve = finder.relevance.curve(timeline, _read(finder, query))
+        video = finder.names.require(video)
+        timeline, curve = finder.timeline(video), finder.curve(video, _read(finder, query))
         return [
             {"start_seconds": round(start, 3), "end_seconds": round(end, 3), "score": round(score, 4)}
             for (start, end), score in zip(pairwise(timeline.edges.tolist()), curve.tolist(), strict=True)
@@ -147,10 +188,17 @@ class Workspace:
 
     def sql(self, query: str, revisions: Mapping[str, str] | None = None) -> "pyarrow.Table":
         """Run a query. `revisions`, such as {"old": "HEAD~1"}, adds tables such as `old.pseudo_labels`."""
-        with self.execute(query, revisions) as result:
-            return result.to_arrow_table()
+        import pyarrow
 
-    def execute(self, query: str, revisions: Mapping[str, str] | None = None) -> "duckdb.DuckDBPyConnection":
+        from momentlab.storage.sql import plain_errors
+
+        with plain_errors():
+            result = self.relation(query, revisions)
+            return pyarrow.table({}) if result is None else result.to_arrow_table()
+
+    def relation(
+        self, query: str, revisions: Mapping[str, str] | None = None
+    ) -> "duckdb.DuckDBPyRelation | None":
         """As `sql`, but the result is left in DuckDB, to be fetched in any form."""
         from momentlab.storage import sql
 
@@ -163,7 +211,9 @@ class Workspace:
         return sql.connect(self._snapshots(revisions))
 
     @contextmanager
-    def _configured(self, command: str, videos: PathLike | None, params: Mapping[str, Any]) -> Iterator[None]:
+    def _configured(
+        self, command: str, videos: PathLike | None, params: Mapping[str, Any], ray: str | None
+    ) -> Iterator[None]:
         from momentlab.flows.project import check_room, portable_settings, prepare
         from momentlab.params import updated_text
         from momentlab.storage.lock import locked
@@ -178,6 +228,8 @@ class Workspace:
             prepare(self.layout, settings)
             if videos is not None:
                 self.layout.save_setting("videos", self.layout.portable(videos))
+            if ray is not None:
+                self.layout.save_setting("ray", None if ray == "off" else ray)
             yield
 
     def _snapshot(self) -> Snapshot:

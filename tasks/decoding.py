@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from momentlab import limits
+from momentlab.console import say
 from momentlab.formats.sampling import sample
 from momentlab.formats.video import Shown, UnreadableError, open_video
+from momentlab.formats.video_decord import DistrustError, decord_frames
 from momentlab.params import Frames
 from momentlab.storage.hashes import signature
 from momentlab.storage.processes import Process, exit_with
@@ -46,17 +48,18 @@ def prepare_process(parent: Process) -> None:
 def decode(request: Request) -> bool:
     _postpone_deadline()
     try:
-        with request.slot.writer() as writer:
-            writer.note(_write_frames(request, writer))
-            if not _unchanged(request):
-                raise FileChangedError
+        if request.params.reader == "decord":
+            try:
+                return _store(request, "decord")
+            except DistrustError as reason:
+                say(f"frames: {request.path.name} is read by PyAV, as {reason}")
+        return _store(request, "pyav")
     except UnreadableError as reason:
         return skip(request, str(reason))
     except (FileChangedError, FileNotFoundError):
         return False
     finally:
         faulthandler.cancel_dump_traceback_later()
-    return True
 
 
 def skip(request: Request, reason: str) -> bool:
@@ -66,13 +69,19 @@ def skip(request: Request, reason: str) -> bool:
     return unchanged
 
 
-def _write_frames(request: Request, writer: TableWriter) -> dict[str, Any]:
-    with open_video(request.path, request.params.long_side) as video:
-        frames, reader = video.frames(), "pyav"
-        if request.params.reader == "decord":
-            from momentlab.formats.video_decord import decord_frames
+def _store(request: Request, reader: str) -> bool:
+    with request.slot.writer() as writer:
+        writer.note(_write_frames(request, reader, writer))
+        if not _unchanged(request):
+            raise FileChangedError
+    return True
 
-            frames, reader = decord_frames(request.path, request.params.long_side, frames)
+
+def _write_frames(request: Request, reader: str, writer: TableWriter) -> dict[str, Any]:
+    with open_video(request.path, request.params.long_side) as video:
+        frames = (
+            decord_frames(request.path, request.params.long_side) if reader == "decord" else video.frames()
+        )
         per_second = max(request.params.per_second, LEAST_SAMPLES / max(video.rough_seconds or 1e9, 0.1))
         rows = _rows(_watched(frames), per_second, request.slot.video_id)
         while group := list(islice(rows, ROWS_IN_GROUP)):

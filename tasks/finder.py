@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache
 from PIL import Image
 
 from momentlab.console import count, say
@@ -24,6 +26,8 @@ from momentlab.tasks.inputs import encoder_of, read_timeline
 
 # Predictions may overlap this much, as a second guess at the same moment is often the better one.
 PREDICTION_OVERLAP = 0.5
+KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hours of video.
+SAMPLED_VIDEOS, SAMPLED_FRAMES = 32, 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,11 @@ class Finder:
         rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds"])
         self.files = {row["video"]: parts[row["video_id"]] for row in rows if row["video_id"] in parts}
         self.durations = {row["video"]: row["duration_seconds"] for row in rows}
-        self._read = lru_cache(maxsize=64)(read_timeline)
+        by_id = {row["video_id"]: row["video"] for row in rows if row["video_id"] in parts}
+        self._sampled_videos = [by_id[video_id] for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
+        self._timelines: LRUCache[Path, Timeline] = LRUCache(
+            KEPT_BYTES, getsizeof=lambda video: min(video.vectors.nbytes, KEPT_BYTES)
+        )
 
     @cached_property
     def names(self) -> VideoNames:
@@ -58,13 +66,15 @@ class Finder:
             )
             if not known:
                 raise MomentlabError(f"None of the queries' videos is in the library: {listed}.")
-            say(
-                f"warning: {count(len(found) - len(known), 'query', 'queries')} left out; not in the library: {listed}"
-            )
+            left_out = count(len(found) - len(known), "query", "queries")
+            say(f"warning: {left_out} left out; not in the library: {listed}")
         return known
 
     def timeline(self, video: str) -> Timeline:
-        return self._read(self.files[video])
+        path = self.files[video]
+        if path not in self._timelines:
+            self._timelines[path] = read_timeline(path)
+        return self._timelines[path]
 
     def read_sentences(self, sentences: Sequence[str]) -> list[Query]:
         try:
@@ -88,15 +98,21 @@ class Finder:
         )
 
     def moments(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Moment]:
-        """The model's spans in the model's order. No score is above an earlier one, so sorting keeps that order."""
-        curve, score = self.relevance.curve(self.timeline(video), query), np.inf
+        """The model's spans. No score is above an earlier one, so that sorting keeps the model's order."""
+        score = np.inf
         for span in self.spans(video, query, most_overlap):
-            score = min(score, self.relevance.of_span(curve, self.timeline(video), query, span))
+            score = min(score, self.relevance.of_span(self.timeline(video), query, span))
             yield Moment(video, *span, round(score, 4))
+
+    def curve(self, video: str, query: Query) -> np.ndarray:
+        return self.timeline(video).vectors @ self.relevance.probe(query)
 
     @cached_property
     def relevance(self) -> Relevance:
-        return Relevance(embed_nouns(self._encoder, starter_nouns()))
+        # Ids are hashes, so the lowest are a random sample that does not depend on names.
+        videos = [self.timeline(video).vectors for video in self._sampled_videos]
+        frames = np.concatenate([vectors[:: 1 + len(vectors) // SAMPLED_FRAMES] for vectors in videos])
+        return Relevance(embed_nouns(self._encoder, starter_nouns()), frames)
 
     @cached_property
     def _locator(self) -> Locator:
@@ -105,8 +121,8 @@ class Finder:
         checkpoint = Checkpoint.load(self._results.file("model"))
         if checkpoint.about["features"] != read_notes(self._results.header("embeddings")):
             say(
-                "warning: the model was trained on other embeddings or another sampling rate, so `similarity` "
-                "answers in its place. `momentlab run` trains it again."
+                "warning: the model was trained on other embeddings or another sampling rate, so "
+                "`similarity` answers in its place. `momentlab run` trains it again."
             )
             return SpanModel()
         if checkpoint.about["model"] == "psvl":

@@ -24,7 +24,7 @@ from momentlab.tasks.library import videos_folder
 def fill(job: Job, slots: Sequence[Slot]) -> None:
     folder, hashes = videos_folder(job.layout), Hashes(job.layout)
     files = {row["video_id"]: row for row in job.rows("files")}
-    changed = []
+    changed: list[str] = []
 
     def read(slot: Slot) -> int:
         file = files[slot.video_id]

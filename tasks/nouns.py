@@ -63,7 +63,7 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 
 def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
-    """Evenly spaced frames of each atomic event. Other events share them, and get one more if they hold none."""
+    """Evenly spaced frames of each atomic event. Other events share them, or else get one."""
     frames: set[int] = set()
     for event in sorted(events, key=lambda event: event["kind"] != "atomic"):
         steps = video.steps_of(event["start_seconds"], event["end_seconds"])
@@ -114,7 +114,7 @@ def _rows(
         steps = video.steps_of(event["start_seconds"], event["end_seconds"])
         detected = most_frequent([found[frame] for frame in range(steps.start, steps.stop) if frame in found])
         if vocabulary:
-            nouns = _telling_nouns(vocabulary.words, chances[steps].mean(axis=0), usual, detected, count)
+            nouns = telling_nouns(vocabulary.words, chances[steps].mean(axis=0), usual, detected, count)
         else:
             nouns = [(label, share, "detector") for label, share in detected.items()]
         for rank, (word, score, source) in enumerate(nouns[:count], start=1):
@@ -127,7 +127,7 @@ def _rows(
             }
 
 
-def _telling_nouns(
+def telling_nouns(
     words: Sequence[str], here: np.ndarray, usual: np.ndarray, detected: Mapping[str, float], count: int
 ) -> list[tuple[str, float, str]]:
     """Words that fit the event, and fit it better than they fit the rest of its video."""

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from lemminflect import getInflection
 
+from momentlab.models.simplifier import simplify
 from momentlab.storage.tables import Row
 
 
@@ -12,24 +14,40 @@ class Phrasing:
     """Takes its grammar from the corpus: one sits *on* a chair and drinks *from* a cup."""
 
     def __init__(self, corpus: Sequence[Row]) -> None:
-        self._links: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-        self._acts: Counter[str] = Counter()
+        self._links: dict[str | tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._verbs_of: dict[str, set[str]] = defaultdict(set)  # What each noun has been seen to do.
         for row in corpus:
-            if row["object"]:
-                self._links[row["verbs"][0], row["object"]][row["link"]] += 1
-                self._links[row["verbs"][0],][row["link"]] += 1
-                self._acts[row["object"]] -= 1
-            if row["nouns"][0] != row["object"]:
-                self._acts[row["nouns"][0]] += 1
+            for use in row["uses"]:
+                self._links[use["verb"], use["noun"]][use["link"]] += 1
+            if row["uses"]:
+                self._links[row["uses"][0]["verb"]][row["uses"][0]["link"]] += 1
+            if len(row["nouns"]) > len(row["uses"]):
+                self._verbs_of[row["nouns"][0]].add(row["verbs"][0])
 
     def phrase(self, verb: str, nouns: Sequence[str]) -> str:
-        doing = getInflection(verb, "VBG")[0]
-        thing = next((noun for noun in nouns if noun != "person"), None)
+        doing, thing = getInflection(verb, "VBG")[0], main_thing(nouns)
         if thing is None:
             return f"a person {doing}"
-        head = thing.split()[-1]
-        if "person" not in nouns and self._acts[head] > 0:
+        if self._acts(verb, nouns):
             return f"the {thing} {doing}"
-        links = self._links.get((verb, head)) or self._links.get((verb,)) or Counter([""])
+        links = self._links.get((verb, _head(thing))) or self._links.get(verb) or Counter([""])
         words = ["a person" if "person" in nouns else "", doing, links.most_common(1)[0][0], "the", thing]
         return " ".join(filter(None, words))
+
+    def is_attested(self, verb: str, nouns: Sequence[str]) -> bool:
+        """Whether the corpus has this verb with the noun that the phrase would name."""
+        thing = main_thing(nouns)
+        return thing is not None and (self._acts(verb, nouns) or (verb, _head(thing)) in self._links)
+
+    def _acts(self, verb: str, nouns: Sequence[str]) -> bool:
+        return "person" not in nouns and verb in self._verbs_of.get(_head(nouns[0]), ())
+
+
+def main_thing(nouns: Sequence[str]) -> str | None:
+    return next((noun for noun in nouns if noun != "person"), None)
+
+
+@cache
+def _head(noun: str) -> str:
+    """The word by which the corpus knows a noun: "washing machines" is "machine"."""
+    return (simplify(f"the {noun}").nouns or [noun])[-1]

@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from momentlab.models.query import Query
-from momentlab.models.relevance import THRESHOLD
 from momentlab.tasks.finder import Finder, Moment
 
 SHORTLIST = 100
@@ -16,14 +15,13 @@ SPANS_TRIED_FOR_EACH_RESULT = 3
 def search(finder: Finder, query: Query, videos: Sequence[str], top: int, closest: bool) -> list[Moment]:
     """The best `top` moments, best first. Unless `closest`, only those that match well enough."""
     if len(videos) > SHORTLIST + top:
-        peaks = {video: float((finder.timeline(video).vectors @ query.vector).max()) for video in videos}
+        peaks = {video: finder.curve(video, query).max() for video in videos}
         videos = sorted(videos, key=lambda video: -peaks[video])[: SHORTLIST + top]
+    least = -np.inf if closest else finder.relevance.least_score(query)
     best: list[Moment] = []
     for video in videos:
         for moment in _occurrences(finder, video, query, top):
-            if (moment.score < THRESHOLD and not closest) or (
-                len(best) == top and moment.score <= best[-1].score
-            ):
+            if moment.score < least or (len(best) == top and moment.score <= best[-1].score):
                 break
             best = sorted([*best, moment], key=lambda found: -found.score)[:top]
     return best
@@ -32,7 +30,7 @@ def search(finder: Finder, query: Query, videos: Sequence[str], top: int, closes
 def _occurrences(finder: Finder, video: str, query: Query, most: int) -> Iterator[Moment]:
     """A video's moments, less those that are only more of one already given."""
     timeline = finder.timeline(video)
-    curve = finder.relevance.curve(timeline, query)
+    curve = finder.curve(video, query)
     given: list[slice] = []
     for moment in islice(finder.moments(video, query, most_overlap=0), SPANS_TRIED_FOR_EACH_RESULT * most):
         steps = timeline.steps_of(moment.start_seconds, moment.end_seconds)
@@ -42,7 +40,7 @@ def _occurrences(finder: Finder, video: str, query: Query, most: int) -> Iterato
 
 
 def _valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:
-    """Whether the thing stops between two spans: the curve falls over halfway from the weaker to its floor."""
+    """Whether the thing stops between two spans: the curve falls over halfway to its floor."""
     between = curve[min(one.stop, other.stop) : max(one.start, other.start)]
     weaker = min(curve[one].mean(), curve[other].mean())
     return bool(len(between) and between.min() < (weaker + np.percentile(curve, 5)) / 2 < weaker)

@@ -1,4 +1,4 @@
-"""train: the model that finds moments. It is cached by what it learns from, so renaming a video retrains nothing."""
+"""train: the model that finds moments. It is cached by what it learns from, never by file names."""
 
 import csv
 import io
@@ -76,16 +76,15 @@ def _sample(labels: Mapping[str, list[Row]], most: int) -> dict[str, list[Row]]:
 
 def _train(job: Job, labels: Mapping[str, list[Row]], resume: Path) -> Checkpoint:
     params, total = job.params.train, sum(map(len, labels.values()))
+    amount = f"{count(total, 'label')} of {count(len(labels), 'video')}"
     if params.model == "similarity":
         say("train: similarity needs no training")
         return Checkpoint({"curves": []}, {})
     if params.model == "guided" and (total < LEAST_GUIDED_LABELS or len(labels) < 2):
-        say(
-            f"train: {count(total, 'label')} of {count(len(labels), 'video')} are too few; guided stays as similarity"
-        )
+        say(f"train: {amount} are too few to learn from, so guided answers as similarity does")
         return Checkpoint({"curves": []}, {})
 
-    say(f"train: {params.model} on {count(total, 'label')} of {count(len(labels), 'video')}")
+    say(f"train: {params.model} on {amount}")
     parts, examples = job.inputs.parts("embeddings"), []
     for video_id, rows in labels.items():
         video = read_timeline(parts[video_id])

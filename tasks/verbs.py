@@ -23,6 +23,8 @@ from momentlab.tasks.job import Job
 if TYPE_CHECKING:
     from momentlab.tasks.phrasing import Phrasing
 
+UNATTESTED = 0.1  # The odds against a verb that the corpus never has with the noun.
+
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
     from momentlab.tasks.phrasing import Phrasing
@@ -77,6 +79,8 @@ class Chooser:
         for event in events:
             # Only the nouns that the phrase will name: a verb for a third one would make nonsense of it.
             chances = self._propose(tuple(event["nouns"][: 1 + (event["nouns"][0] == "person")]))
+            attested = [self._phrasing.is_attested(verb, event["nouns"]) for verb in self._verbs]
+            chances = chances * np.where(attested, 1, UNATTESTED)
             proposed = np.argsort(-chances, kind="stable")[: self._params.proposals]
             phrases = [self._phrasing.phrase(self._verbs[index], event["nouns"]) for index in proposed]
             frames = video.vectors[video.steps_of(event["start_seconds"], event["end_seconds"])]

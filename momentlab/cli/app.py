@@ -30,5 +30,5 @@ def choose_workspace(
     ] = None,
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Turn a folder of unlabelled videos into pseudo-labels, and find the moment that a sentence describes."""
+    """Turn unlabelled videos into pseudo-labels, and find the moment that a sentence describes."""
     context.obj = Workspace(folder or ("demo" if context.invoked_subcommand == "demo" else "."))

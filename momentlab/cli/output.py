@@ -37,10 +37,10 @@ def print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def print_result(result: Any, form: str) -> None:
-    """Print what a DuckDB connection has just executed. CSV and JSON are streamed."""
-    if result is None or result.description is None:
+    """Print a DuckDB relation. CSV and JSON are streamed."""
+    if result is None:
         return
-    names = [column[0] for column in result.description]
+    names = result.columns
     if form == "table":
         print_table(names, result.fetchmany(MOST_TABLE_ROWS))
         if result.fetchone():
@@ -81,7 +81,8 @@ def _cell(value: Any) -> str:
         case bytes():
             return f"<{len(value):,} bytes>"
         case list() | tuple():
-            return f"[{', '.join(map(_cell, value[:MOST_LIST_ITEMS]))}{', …' if len(value) > MOST_LIST_ITEMS else ''}]"
+            items = [*map(_cell, value[:MOST_LIST_ITEMS]), *["…"] * (len(value) > MOST_LIST_ITEMS)]
+            return f"[{', '.join(items)}]"
     return printable(str(value))
 
 

@@ -125,7 +125,7 @@ def sql(
         return _prompt(context.obj, revisions, form)
     with plain_errors():
         return print_result(
-            context.obj.execute(sys.stdin.read() if query is None else query, revisions), form
+            context.obj.relation(sys.stdin.read() if query is None else query, revisions), form
         )
 
 
@@ -143,7 +143,7 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
             if text.rstrip().endswith(";"):
                 statement, text = text, ""
                 with plain_errors():
-                    print_result(connection.execute(statement), form)
+                    print_result(connection.sql(statement), form)
         except MomentlabError as error:
             say(f"error: {error}")
         except KeyboardInterrupt:

@@ -1,12 +1,13 @@
 """Commands that change a workspace."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from momentlab.cli.app import app
-from momentlab.cli.output import print_moments
+from momentlab.cli.app import JsonFlag, app
+from momentlab.cli.output import print_json, print_moments, print_table
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 
@@ -14,6 +15,14 @@ Videos = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of 
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Save a parameter to params.yaml.")
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Send per-video work to this Ray cluster, or `off`. It is remembered."
+    ),
+]
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @app.command()
@@ -33,9 +42,9 @@ def demo(context: typer.Context) -> None:
 
 
 @app.command()
-def init(context: typer.Context, videos: Videos = None, settings: Settings = None) -> None:
+def init(context: typer.Context, videos: Videos = None, settings: Settings = None, ray: Ray = None) -> None:
     """Create the workspace and stop."""
-    context.obj.init(videos, _parse(settings))
+    context.obj.init(videos, _parse(settings), ray)
     say(f"The workspace {context.obj.layout.root} is ready.")
 
 
@@ -45,12 +54,51 @@ def run(
     stages: Annotated[list[str] | None, typer.Argument(help="Stop after these. Default: all.")] = None,
     videos: Videos = None,
     settings: Settings = None,
+    ray: Ray = None,
     force: Annotated[
         bool, typer.Option("--force", help="Compute these stages afresh, past every cache.")
     ] = False,
 ) -> None:
     """Bring the stages up to date, creating the workspace if need be."""
-    context.obj.run(*stages or [], videos=videos, params=_parse(settings), force=force)
+    context.obj.run(*stages or [], videos=videos, params=_parse(settings), ray=ray, force=force)
+
+
+@app.command()
+def schedule(
+    context: typer.Context,
+    cron: Annotated[str | None, typer.Option(metavar="EXPR", help="Such as '0 3 * * *'.")] = None,
+    every: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 30s, 15m, 6h or 1d.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="For --cron, such as Europe/Paris. Default: local.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For Prefect's page. Default: a free one.")] = 0,
+) -> None:
+    """Keep the workspace up to date on a schedule, until stopped."""
+    context.obj.schedule(cron, None if every is None else _seconds(every), timezone, port)
+
+
+@app.command()
+def gc(context: typer.Context) -> None:
+    """Delete what neither the present results nor any Git commit needs."""
+    say(f"Freed {context.obj.gc() / 1e6:,.1f} MB.")
+
+
+@app.command()
+def ablate(
+    context: typer.Context,
+    seeds: Annotated[int, typer.Option(min=1, help="Training runs for each row.")] = 3,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter of the PSVL rows."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score the baselines, PSVL's ablations and the models on evaluate.annotations."""
+    rows = context.obj.ablate(seeds, _parse(settings))
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(list(rows[0]), [[_with_interval(cell) for cell in row.values()] for row in rows])
 
 
 @app.command(hidden=True)
@@ -59,6 +107,16 @@ def stage(name: str) -> None:
     from momentlab.flows.stage_command import run_as_command
 
     raise typer.Exit(run_as_command(name))
+
+
+def _seconds(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhd])", text.strip().lower())):
+        raise MomentlabError(f"--every takes a number and one of s, m, h or d, as in 15m, not {text!r}.")
+    return float(match[1]) * UNIT_SECONDS[match[2]]
+
+
+def _with_interval(cell: Any) -> Any:
+    return "{value:.1f} ({low:.1f} to {high:.1f})".format(**cell) if isinstance(cell, dict) else cell
 
 
 def _parse(settings: list[str] | None) -> dict[str, Any]:

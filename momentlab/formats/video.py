@@ -30,6 +30,7 @@ TURNS = {
     (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
     (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
 }
+QUARTER_TURNS = {turn for signs, turn in TURNS.items() if signs[0] == 0}
 
 
 class UnreadableError(Exception):
@@ -60,6 +61,8 @@ class Video:
     @property
     def declared_seconds(self) -> float:
         """What the header says, or 0 for a format whose clock may jump, where it means little."""
+        if self.container.format.name == "avi":  # FFmpeg shrinks this one's duration to fit a short file.
+            return float(self.stream.frames * (self.stream.time_base or 0))
         return 0.0 if self._clock_may_jump else self.rough_seconds
 
     @property
@@ -68,7 +71,7 @@ class Video:
 
     @property
     def _clock_may_jump(self) -> bool:
-        return bool(self.container.format.flags & av.format.Flags.ts_discont.value)
+        return av.format.Flags.ts_discont in av.format.Flags(self.container.format.flags)
 
     def frames(self) -> Iterator[Shown]:
         usual_seconds = 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
@@ -138,7 +141,7 @@ class Video:
             frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
         )
         turn = turn_of(frame)
-        if turn in (Image.ROTATE_90, Image.ROTATE_270, Image.TRANSPOSE, Image.TRANSVERSE):
+        if turn in QUARTER_TURNS:
             self.size = self.size[::-1]
         return picture if turn is None else picture.transpose(turn)
 

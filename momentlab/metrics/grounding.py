@@ -43,6 +43,11 @@ def per_query(predicted: Sequence[Spans], truths: Sequence[Spans]) -> dict[str, 
     overlaps = np.zeros((len(truths), 5))
     for row, spans, truth in zip(overlaps, predicted, truths, strict=True):
         row[: len(spans)] = iou([span[:2] for span in spans[:5]], truth).max(axis=1)
+    return from_overlaps(overlaps)
+
+
+def from_overlaps(overlaps: np.ndarray) -> dict[str, np.ndarray]:
+    """The same, from a row for each query that holds the IoUs of its spans, best first."""
     recalls = {
         f"r{top}@{threshold}": (overlaps[:, :top].max(axis=1) >= threshold).astype(float)
         for top in (1, 5)

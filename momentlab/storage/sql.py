@@ -31,8 +31,8 @@ def connect(snapshots: Mapping[str, Snapshot], tables: Iterable[str] = TABLES) -
     return connection
 
 
-def query(snapshots: Mapping[str, Snapshot], text: str) -> duckdb.DuckDBPyConnection:
-    """Run `text`, and return the connection that holds its result."""
+def query(snapshots: Mapping[str, Snapshot], text: str) -> duckdb.DuckDBPyRelation | None:
+    """The result of `text`, not yet fetched, or None for a statement that has no result."""
     if not text.strip():
         raise MomentlabError("The query is empty.")
     words = set(re.findall(r"\w+", text.lower()))
@@ -40,7 +40,7 @@ def query(snapshots: Mapping[str, Snapshot], text: str) -> duckdb.DuckDBPyConnec
     about_catalogue = any(re.match("show$|information_schema$|duckdb_|pg_|sqlite_", word) for word in words)
     named = [table for table in TABLES if table in words]
     with plain_errors():
-        return connect(snapshots, TABLES if about_catalogue else named).execute(text)
+        return connect(snapshots, TABLES if about_catalogue else named).sql(text)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ _SPAN = {"start_seconds": _REAL, "end_seconds": _REAL}
 _FRAME = {"video_id": _TEXT, "frame": _INTEGER, "time_seconds": _REAL, **_SPAN}
 _WORD = {"video_id": _TEXT, "event_id": _INTEGER, "rank": _INTEGER, "word": _TEXT, "score": _REAL}
 _WORDS = {"nouns": pa.list_(_TEXT), "verbs": pa.list_(_TEXT)}
+_USE = pa.struct({"verb": _TEXT, "link": _TEXT, "noun": _TEXT})
 
 _COLUMNS = {
     "files": {**_VIDEO, "path": pa.binary(), "size_bytes": _INTEGER, "reason": _TEXT},
@@ -40,7 +41,7 @@ _COLUMNS = {
     "events": {"video_id": _TEXT, "event_id": _INTEGER, "window_id": _INTEGER, "kind": _TEXT, **_SPAN},
     "nouns": {**_WORD, "source": _TEXT},
     "verbs": {**_WORD, "source": _TEXT, "phrase": _TEXT},
-    "corpus": {"sentence": _TEXT, **_WORDS, "link": _TEXT, "object": _TEXT},
+    "corpus": {"sentence": _TEXT, **_WORDS, "uses": pa.list_(_USE)},
     "pseudo_labels": {**_VIDEO, "event_id": _INTEGER, **_SPAN, **_WORDS, "query": _TEXT, "confidence": _REAL},
     "predictions": {"system": _TEXT, "qid": _TEXT, "video": _TEXT, "query": _TEXT, **_SPAN, "iou": _REAL},
     "metrics": {

@@ -1,0 +1,105 @@
+"""The ablation table. Each row is the pipeline itself, run in a scratch folder with other parameters."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.metrics.grounding import estimate, from_overlaps, paired_difference
+from momentlab.params import load_params, updated_text
+from momentlab.pipeline import STAGES
+from momentlab.storage.files import scratch_beside, write_json, write_text
+from momentlab.storage.hashes import Hashes
+from momentlab.storage.layout import Layout
+from momentlab.storage.tables import read_rows
+from momentlab.tasks.job import Job
+from momentlab.tasks.runner import run_stage
+from momentlab.tasks.scan import key_for
+
+# How the paper makes its labels. docs/models.md adds its training schedule.
+PSVL = {
+    "events.method": "psvl",
+    "nouns.open_vocabulary": False,
+    "nouns.words": [],
+    "nouns.frames_per_event": 8,
+    "verbs.choose": "sample",
+    "label.choose": "uniform",
+    "label.per_window": 4,
+    "label.words": "both",
+    "train.model": "psvl",
+}
+SIMPLIFIED = {"evaluate.sentences": "simplified"}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "Rnd.Q+TEP": PSVL | {"label.words": "random"},
+    "PQ+Rnd.T": PSVL | {"events.method": "random"},
+    "PQ.N+TEP": PSVL | {"label.words": "nouns"},
+    "PQ.V+TEP": PSVL | {"label.words": "verbs"},
+    "PSVL": PSVL,
+    "similarity, simplified sentences": {"train.model": "similarity"} | SIMPLIFIED,
+    "similarity": {"train.model": "similarity"},
+    "guided, simplified sentences": {"train.model": "guided"} | SIMPLIFIED,
+    "guided": {"train.model": "guided"},
+}
+BASELINES = {"random span": "random", "constant guess": "constant", "whole video": "whole_video"}
+SHARED_OUTPUTS = ("files", "videos", "frames", "embeddings", "corpus", "verbbert")
+VARIED_STAGES = ("events", "nouns", "verbs", "label", "train", "evaluate")
+COLUMNS = ("r1@0.3", "r1@0.5", "r1@0.7", "miou")
+
+
+def check_annotations(layout: Layout) -> None:
+    if not load_params(layout.params).evaluate.annotations:
+        raise MomentlabError(
+            "The ablation table needs people's labels to score against. Set evaluate.annotations."
+        )
+
+
+def ablate(layout: Layout, seeds: int, psvl_settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A row for each variant: its means over `seeds` trainings, and its paired lead over `similarity`."""
+    runs: dict[str, list[np.ndarray]] = defaultdict(list)
+    for name, settings in VARIANTS.items():
+        model = settings["train.model"]
+        for seed in range(1 if model == "similarity" else seeds):
+            say(f"ablate: {name}, seed {seed}")
+            chosen = {"evaluate.sentences": "whole", "train.seed": seed} | settings
+            videos, overlaps = _run(layout, chosen | dict(psvl_settings if model == "psvl" else {}))
+            runs[name].append(overlaps["model"])
+            if name in ("PSVL", "guided"):
+                runs[f"{name}, shuffled queries"].append(overlaps["shuffled"])
+    runs = {name: [overlaps[system]] for name, system in BASELINES.items()} | runs
+    values = {
+        name: {
+            metric: np.mean([from_overlaps(run[:, None])[metric] for run in done], axis=0)
+            for metric in COLUMNS
+        }
+        for name, done in runs.items()
+    }
+    return [
+        {"system": name}
+        | {metric: asdict(figure) for metric, figure in estimate(ours, videos).items()}
+        | {"miou - similarity": asdict(paired_difference(ours, values["similarity"], videos)["miou"])}
+        for name, ours in values.items()
+    ]
+
+
+def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
+    """Each query's video, and each system's IoU for it. The store is shared, so nothing is computed twice."""
+    with scratch_beside(layout.local / "ablation") as folder:
+        scratch = Layout(folder, layout.home)
+        write_text(scratch.params, updated_text(layout.params, settings))
+        params = load_params(scratch.params)
+        scratch.output("files").parent.mkdir()
+        for name in SHARED_OUTPUTS:
+            scratch.output(name).symlink_to(layout.output(name))
+        for stage in map(STAGES.__getitem__, VARIED_STAGES):
+            write_json(scratch.key(stage.name), key_for(stage, layout, params, Hashes(layout)))
+            run_stage(Job(scratch, params, stage))
+        rows = read_rows(scratch.output("predictions"))
+    systems = {row["system"] for row in rows}
+    overlaps = {
+        system: np.array([row["iou"] for row in rows if row["system"] == system]) for system in systems
+    }
+    return [row["video"] for row in rows if row["system"] == "model"], overlaps

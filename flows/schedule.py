@@ -1,0 +1,90 @@
+"""Serving the flow on a schedule."""
+
+import os
+import re
+import time
+from datetime import timedelta
+
+from filelock import FileLock, Timeout
+from prefect import flow, serve
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.schedules import Cron, Interval, Schedule
+from prefect.states import Cancelled, State
+from prefect.types.entrypoint import EntrypointType
+from pydantic import ValidationError
+from tzlocal import get_localzone_name
+
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.flows.launch import updating
+from momentlab.flows.pipeline import flow_for, leave_summary
+from momentlab.flows.project import prepare
+from momentlab.flows.server import prefect_server
+from momentlab.storage.files import hash_values
+from momentlab.storage.layout import Layout
+from momentlab.storage.lock import BusyError, locked
+from momentlab.storage.processes import exit_with, identify
+from momentlab.tasks.library import list_videos, videos_folder
+
+SHORTEST_INTERVAL_SECONDS = 1
+POLL_SECONDS = 2
+
+
+@flow(name="momentlab-scheduled", persist_result=False)
+def scheduled(workspace: str) -> State | None:
+    exit_with(identify(os.getppid()))
+    layout = Layout.at(workspace)
+    try:
+        with locked(layout, "momentlab schedule"):
+            say(f"Scheduled run at {time.strftime('%F %T')}")
+            # By hand, a missing folder is a warning. Here nobody would see one.
+            list_videos(videos_folder(layout))
+            prepare(layout, {})
+            with updating(layout, ()) as work:
+                if work:
+                    flow_for(layout)(workspace)
+    except BusyError as error:
+        # Our lock keeps runs apart, not Prefect's limit, which queues them and can stay taken after a crash.
+        return Cancelled(name="Skipped", message=str(error))
+    except (MomentlabError, OSError) as error:
+        say(f"error: {error}")
+        leave_summary([{"outcome": "failed", "cause": str(error)}])
+        raise
+    leave_summary([{"outcome": "updated" if work else "nothing to do"}])
+    return None
+
+
+def serve_schedule(
+    layout: Layout, cron: str | None, every_seconds: float | None, timezone: str | None, port: int
+) -> None:
+    when = _schedule(cron, every_seconds, timezone)
+    try:
+        only_one = FileLock(layout.local / "schedule.lock").acquire(timeout=0)
+    except Timeout:
+        raise MomentlabError("Another `momentlab schedule` is already serving this workspace.") from None
+    with only_one, prefect_server(layout, lasting=True, port=port) as server:
+        deployment = scheduled.to_deployment(
+            name=f"{re.sub(r'[^A-Za-z0-9]+', '-', layout.root.name)}-{hash_values(str(layout.root))[:6]}",
+            schedule=when,
+            parameters={"workspace": str(layout.root)},
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        say(f"Serving the schedule until Ctrl-C. Prefect's page is at {server.address}")
+        if server.password:
+            say(f"Its password is {server.password}")
+        # One run, and one more that finds the workspace held and gives up, so that none queue.
+        serve(deployment, limit=2, query_seconds=POLL_SECONDS, print_starting_message=False)  # type: ignore[arg-type]
+
+
+def _schedule(cron: str | None, every_seconds: float | None, timezone: str | None) -> Schedule:
+    if every_seconds is not None:
+        if every_seconds < SHORTEST_INTERVAL_SECONDS:
+            raise MomentlabError(f"The interval must be at least {SHORTEST_INTERVAL_SECONDS} s.")
+        return Interval(timedelta(seconds=every_seconds))
+    try:
+        checked = CronSchedule(cron=cron or "", timezone=timezone or get_localzone_name() or "UTC")
+    except ValidationError as error:
+        raise MomentlabError(
+            error.errors()[0]["msg"].removeprefix("Value error, ").partition(" (")[0]
+        ) from None
+    return Cron(checked.cron, timezone=checked.timezone)

@@ -1,0 +1,101 @@
+import os
+import shutil
+import sysconfig
+
+import pytest
+from clips import write_scenes
+from driving import commit, momentlab
+from filelock import FileLock
+from hypothesis import settings
+
+from momentlab.models.pretrained import cache_folder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+USER_CACHE = cache_folder()
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """Makes a folder once, for all the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.made").exists():
+                (base / name).mkdir(exist_ok=True)
+                make(base / name)
+                (base / f"{name}.made").touch()
+        return base / name
+
+    return once
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(shared):
+    """Keeps the user's settings out of the tests, and the tests' files out of the user's folders."""
+    home = shared("home", lambda folder: None)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PREFECT_API", "GIT_", "DVC_ROOT"))]:
+            patch.delenv(name)
+        patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+        for name in ("MOMENTLAB_CACHE", "PREFECT_HOME", "DVC_SITE_CACHE_DIR", "GIT_CONFIG_GLOBAL"):
+            patch.setenv(name, str(home / name))
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "Test")
+            patch.setenv(f"GIT_{role}_EMAIL", "test@localhost")
+        yield
+
+
+@pytest.fixture(scope="module")
+def user_cache():
+    """The real models take minutes to convert and fine-tune, so their tests share the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MOMENTLAB_CACHE", str(USER_CACHE))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(shared):
+    def make(folder):
+        import tiny_models
+
+        tiny_models.save_image_text(folder / "siglip")
+        tiny_models.save_image_text(folder / "clip", "CLIP")
+        tiny_models.save_language_model(folder / "roberta")
+        tiny_models.save_detector(folder / "detr")
+
+    return shared("tiny", make)
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny):
+    values = {
+        "embed.model": tiny / "siglip",
+        "verbbert.model": tiny / "roberta",
+        "nouns.detector": tiny / "detr",
+    }
+    values |= {"verbbert.epochs": 1, "nouns.threshold": 0.2}
+    return [f"--set={key}={value}" for key, value in values.items()]
+
+
+@pytest.fixture(scope="session")
+def finished(shared, tiny_settings):
+    """A workspace that has been run and committed, with its videos in `videos`. Do not change it."""
+
+    def make(folder):
+        for seed, name in enumerate(["a.mp4", "b.mp4", "more/c.mkv"]):
+            write_scenes(folder / "videos" / name, seed)
+        (folder / ".gitignore").write_text("/videos\n")
+        momentlab(folder, "run", "--videos", "videos", *tiny_settings)
+        commit(folder)
+
+    return shared("finished", make)
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    """A copy of `finished` to change at will. Its name holds marks that shells, globs and SQL act on."""
+    return shutil.copytree(finished, tmp_path / "it's [my] video=7 space")

@@ -1,0 +1,97 @@
+"""Driving the installed commands as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import time
+
+import psutil
+
+from momentlab import Workspace
+from momentlab.params import load_params
+from momentlab.pipeline import STAGES
+from momentlab.storage.layout import TABLES
+from momentlab.tasks.job import Job
+from momentlab.tasks.runner import run_stage
+
+
+def call(folder, *command, fails=False, **options):
+    done = subprocess.run(
+        [*map(str, command)], cwd=folder, capture_output=True, text=True, timeout=900, **options
+    )
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def momentlab(folder, *arguments, **options):
+    return call(folder, "momentlab", *arguments, **options)
+
+
+def start(folder, *command, log):
+    """Start a command in a process group of its own, as a terminal would."""
+    with log.open("w") as output:
+        return subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
+
+
+def stop(process, signal=9):
+    if process.poll() is None:
+        os.killpg(process.pid, signal)
+    return process.wait(60)
+
+
+def commit(folder):
+    call(folder, "git", "add", "--all")
+    call(folder, "git", "commit", "--quiet", "--message", "Results")
+
+
+def stages_run(done):
+    """The stages, other than scan, that `momentlab run` or `dvc repro` ran."""
+    names = re.findall(r"^(\w+): done in|^Running stage '(\w+)'", done.stdout + done.stderr, re.MULTILINE)
+    return [name for pair in names for name in pair if name not in ("", "scan")]
+
+
+def videos_computed(done):
+    return {stage: int(number) for stage, number in re.findall(r"(\w+): (\d+) videos? computed", done.stderr)}
+
+
+def rows(folder, query):
+    return Workspace(folder).sql(query).to_pylist()
+
+
+def column(folder, query):
+    return Workspace(folder).sql(query).column(0).to_pylist()
+
+
+def all_tables(folder):
+    workspace = Workspace(folder)
+    return {table: workspace.sql(f"from {table} order by all").to_pylist() for table in TABLES}
+
+
+def search(folder, *arguments):
+    return json.loads(momentlab(folder, "search", *arguments, "--json").stdout)
+
+
+def run_here(folder, *stages):
+    """Run stages in this process, without DVC, for tests of a stage alone."""
+    layout = Workspace(folder).layout
+    for stage in stages:
+        run_stage(Job(layout, load_params(layout.params), STAGES[stage]))
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.05)
+    return found
+
+
+def stage_process(parent, stage):
+    """The process of a stage's command under `parent`, if it is running."""
+    try:
+        children = psutil.Process(parent.pid).children(recursive=True)
+        return next((child for child in children if child.cmdline()[-2:] == ["stage", stage]), None)
+    except psutil.Error:
+        return None

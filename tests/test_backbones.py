@@ -1,0 +1,66 @@
+"""Converted models give what transformers gives."""
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from PIL import Image
+from skimage import data
+
+from momentlab import MomentlabError
+from momentlab.models import frozen
+from momentlab.models.detectors import load_detector
+from momentlab.models.image_text import ImageText
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.runtime import TorchNetwork
+from momentlab.models.vectors import unit
+
+PICTURES = [
+    Image.fromarray(picture()).resize((200, 120)) for picture in (data.chelsea, data.coffee, data.rocket)
+]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+def pretrained(folder):
+    return Pretrained(str(folder), f"test-{folder.name}")
+
+
+@pytest.mark.parametrize("name", ["siglip", "clip"])
+@torch.no_grad()
+def test_both_towers_match_the_library(tiny, name):
+    model, encoder = hf.AutoModel.from_pretrained(tiny / name), ImageText(pretrained(tiny / name))
+    pixels = hf.AutoImageProcessor.from_pretrained(tiny / name)(PICTURES, return_tensors="pt")
+    expected = unit(model.get_image_features(**pixels).pooler_output.numpy())
+    assert np.stack(list(encoder.embed_pictures(PICTURES))) == pytest.approx(expected, abs=0.03)
+
+    texts = ["a cat", "a man opens the door and enters the room"]
+    tokens = hf.AutoTokenizer.from_pretrained(tiny / name)(
+        texts, padding="max_length", max_length=16, return_tensors="pt"
+    )
+    mask = tokens["attention_mask"] if name == "clip" else None
+    expected = unit(model.get_text_features(tokens["input_ids"], mask).pooler_output.numpy())
+    assert encoder.embed_texts(texts) == pytest.approx(expected, abs=0.02)
+    assert (encoder.embed_texts(["A CAT!"])[0] == encoder.embed_texts([*texts, "word " * 99])[0]).all()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_half_precision_in_pytorch_matches_the_default_path(tiny, device):
+    model = pretrained(tiny / "siglip")
+    pictures = [picture.resize((32, 32)) for picture in PICTURES]
+    halved = unit(np.stack(list(TorchNetwork(frozen.ImageTower(model), device)(map(np.asarray, pictures)))))
+    assert halved == pytest.approx(np.stack(list(ImageText(model).embed_pictures(pictures))), abs=0.02)
+
+
+def test_the_detector_takes_any_size_and_never_says_not_applicable(tiny):
+    detector = load_detector(pretrained(tiny / "detr"))
+    for found in detector.detect([PICTURES[0], PICTURES[1].rotate(90, expand=True)], threshold=0):
+        assert [detection.label for detection in found] == ["person", "cup", "chair"] * 4
+        assert all(0 <= edge <= 1 for detection in found for edge in detection.box)
+
+
+def test_a_model_of_the_wrong_kind_is_named(tiny):
+    with pytest.raises(MomentlabError, match="not an image-text model"):
+        ImageText(pretrained(tiny / "roberta"))

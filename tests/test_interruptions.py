@@ -1,0 +1,146 @@
+"""Whatever stops a run, readers keep their answers and the next run ends as an unbroken one would."""
+
+import random
+import resource
+import shutil
+import signal
+import time
+
+import psutil
+import pyarrow.parquet as pq
+from clips import write_scenes
+from driving import (
+    all_tables,
+    call,
+    column,
+    momentlab,
+    search,
+    stage_process,
+    stages_run,
+    start,
+    stop,
+    videos_computed,
+    wait_for,
+)  # fmt: skip
+
+# For each stage: how many times to kill it, and about how many seconds its process lives.
+KILLS = {
+    "scan": (2, 0.5), "frames": (4, 1.6), "embed": (3, 1.2), "events": (2, 0.7), "nouns": (2, 1.2),
+    "verbs": (2, 6), "label": (2, 0.7), "train": (2, 5), "evaluate": (2, 3),
+}  # fmt: skip
+
+
+def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
+    for seed in range(3, 7):
+        write_scenes(workspace / f"videos/{seed}.mp4", seed, seconds=30)
+    momentlab(workspace, "init", "--set=train.model=psvl", "--set=train.epochs=4")
+    unbroken, before = shutil.copytree(workspace, tmp_path / "unbroken"), all_tables(workspace)
+    call(unbroken, "dvc", "repro")
+    expected, generator, killed = all_tables(unbroken), random.Random(0), 0
+
+    for stage, (times, seconds) in KILLS.items():
+        for delay in sorted(generator.uniform(0, seconds) for _ in range(times)):
+            command = ("momentlab", "run") if killed % 7 == 0 else ("dvc", "repro")
+            run = start(workspace, *command, log=tmp_path / "log")
+            # If the stage got through last time, the kill falls on the next one.
+            later = list(KILLS)[list(KILLS).index(stage) :]
+            wait_for(
+                lambda run=run, later=later: (
+                    run.poll() is not None or any(stage_process(run, name) for name in later)
+                )
+            )
+            time.sleep(delay)
+            killed += stop(run) == -signal.SIGKILL
+            assert all_tables(workspace) in (before, expected)
+            for path in (workspace / "data").rglob("*.parquet"):
+                pq.read_table(path, partitioning=None)
+
+    momentlab(workspace, "run")
+    assert killed >= 20
+    assert all_tables(workspace) == expected
+    assert (workspace / "data/model.safetensors").read_bytes() == (
+        unbroken / "data/model.safetensors"
+    ).read_bytes()
+
+
+def test_during_a_run_readers_are_served_and_writers_refused_and_ctrl_c_is_clean(workspace, tmp_path):
+    before, found = all_tables(workspace), search(workspace, "a door", "--closest")
+    write_scenes(workspace / "videos/new.mp4", seed=10)
+    run = start(workspace, "momentlab", "run", log=tmp_path / "log")
+    try:
+        wait_for(lambda: stage_process(run, "nouns")).suspend()
+        assert not (workspace / "data/nouns").exists()
+        assert (all_tables(workspace), search(workspace, "a door", "--closest")) == (before, found)
+        assert f"Running: `momentlab run` (process {run.pid}" in momentlab(workspace, "status").stdout
+        for writer in (("momentlab", "run"), ("dvc", "repro"), ("momentlab", "gc")):
+            assert (
+                f"held by `momentlab run` (process {run.pid}" in call(workspace, *writer, fails=True).stderr
+            )
+        write_scenes(workspace / "videos/late.mp4", seed=11)
+        stage_process(run, "nouns").resume()
+        wait_for(lambda: stage_process(run, "verbs"))
+        time.sleep(1)
+        assert stop(run, signal.SIGINT) == 130
+    finally:
+        stop(run)
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert all_tables(workspace) == before
+    assert videos_computed(momentlab(workspace, "run", "nouns")) == {
+        "frames": 1,
+        "embed": 1,
+        "events": 1,
+        "nouns": 1,
+    }
+    assert "late.mp4" in column(workspace, "select video from videos")
+
+
+def test_killing_only_the_command_leaves_no_orphan(workspace, tmp_path):
+    run = start(workspace, "momentlab", "run", "verbs", "--force", log=tmp_path / "log")
+    wait_for(lambda: stage_process(run, "verbs"))
+    time.sleep(1)
+    children = psutil.Process(run.pid).children(recursive=True)
+    run.kill()
+    run.wait()
+    wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 10)
+    assert "verbs: 3 videos computed" not in (tmp_path / "log").read_text()
+
+
+def test_a_stage_that_dies_once_is_retried(workspace, tmp_path):
+    run = start(workspace, "momentlab", "run", "events", "--force", log=tmp_path / "log")
+    wait_for(lambda: stage_process(run, "events")).kill()
+    assert run.wait(240) == 0
+    assert "Trying again" in (tmp_path / "log").read_text()
+
+
+def test_a_failed_run_names_the_stage_and_the_cause(workspace):
+    before = all_tables(workspace)
+    (workspace / "truth.txt").write_text("a 0 1##fine\nnonsense\n")
+    done = momentlab(
+        workspace, "run", "--set=label.per_window=1", "--set=evaluate.annotations=truth.txt", fails=True
+    )
+    assert done.stderr.splitlines()[-1].startswith("error: The evaluate stage failed.")
+    assert "truth.txt, line 2" in done.stderr
+    assert "Trying again" not in done.stderr
+    assert all_tables(workspace) == before
+
+
+def test_a_write_that_finds_no_room_loses_nothing(workspace):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    before = all_tables(workspace)
+    write_scenes(workspace / "videos/long.mp4", seed=10, seconds=300)
+    write_scenes(workspace / "videos/short.mp4", seed=11)
+    assert "The frames stage failed" in call(workspace, "dvc", "repro", fails=True, preexec_fn=no_room).stderr
+    assert all_tables(workspace) == before
+    assert not list(workspace.rglob("*.unfinished"))
+    call(workspace, "dvc", "repro", "frames")
+    assert column(workspace, "select count(*) from frames") == [348]
+
+
+def test_a_half_written_lock_file_is_restored(workspace):
+    before, lock = all_tables(workspace), (workspace / "dvc.lock").read_text()
+    (workspace / "dvc.lock").write_text(lock[: lock.index("md5: ", len(lock) // 2) + 2])
+    assert all_tables(workspace) == before
+    assert stages_run(momentlab(workspace, "run")) == []
+    assert (workspace / "dvc.lock").read_text() == lock

@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import pytest
+
+from momentlab import MomentlabError
+from momentlab.params import Params, load_params, parse_setting, updated_text
+from momentlab.pipeline import dvc_yaml, needed_for
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def test_the_checkout_is_a_workspace_with_the_defaults(tmp_path):
+    assert (CHECKOUT / "dvc.yaml").read_text() == dvc_yaml()
+    assert (CHECKOUT / "params.yaml").read_text() == updated_text(tmp_path / "none.yaml", {})
+    assert load_params(CHECKOUT / "params.yaml") == Params()
+
+
+def test_a_stage_needs_only_what_it_reads():
+    assert [stage.name for stage in needed_for(["verbbert", "embed"])] == [
+        "scan",
+        "frames",
+        "embed",
+        "corpus",
+        "verbbert",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train:\n  epoch: 3", "no parameter 'train.epoch'. Did you mean 'train.epochs'"),
+        ("trian:\n  epochs: 3", "Did you mean 'train'"),
+        ("train:\n  model: pslv", "train.model cannot be 'pslv'.*'psvl'"),
+        ("frames:\n  per_second: 0", "frames.per_second cannot be 0"),
+        ("frames:\n  per_second: .nan", "frames.per_second cannot be nan"),
+        ("train:\n\tseed: 1", "line 2"),
+        ("train:\n  seed: 1\n  seed: 2", "line 3.*duplicate"),
+        ("- a list", "a section for each stage"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    (tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(MomentlabError, match=message):
+        load_params(tmp_path / "params.yaml")
+
+
+def test_yaml_is_read_as_dvc_reads_it(tmp_path):
+    (tmp_path / "params.yaml").write_text("train:\n  learning_rate: 1e-3\nnouns:\n  words: [no, on]")
+    params = load_params(tmp_path / "params.yaml")
+    assert (params.train.learning_rate, params.nouns.words) == (0.001, ["no", "on"])
+
+
+def test_settings_keep_the_users_comments_and_add_missing_defaults(tmp_path):
+    path = tmp_path / "params.yaml"
+    path.write_text("# Mine\ntrain:\n  seed: 5  # lucky\n")
+    settings = [
+        "train.seed=6",
+        "nouns.words=[wok, ladle]",
+        "verbbert.corpus=take #2: final.txt",
+        "nouns.detector=null",
+    ]
+    path.write_text(updated_text(path, dict(map(parse_setting, settings))))
+    params = load_params(path)
+    assert (params.train.seed, params.nouns.words, params.nouns.detector) == (6, ["wok", "ladle"], None)
+    assert params.verbbert.corpus == "take #2: final.txt"
+    assert all(part in path.read_text() for part in ("# Mine", "# lucky", "per_second: 1.0"))

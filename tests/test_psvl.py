@@ -1,0 +1,63 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scenes import WIDTH, concept, timeline
+
+from momentlab.metrics.spans import iou
+from momentlab.models import psvl
+from momentlab.models.blocks import pad
+from momentlab.models.psvl_network import PsvlNetwork, guide_loss, regression_loss
+from momentlab.models.query import Example, Query
+
+THINGS = ["door", "cup", "dog"]
+
+
+def test_regression_loss_by_hand():
+    loss = regression_loss(torch.tensor([[0.2, 0.5], [0.0, 3.0]]), torch.tensor([[0.0, 0.9], [0.0, 1.0]]))
+    assert loss.item() == pytest.approx((0.02 + 0.08 + 1.5) / 2)
+
+
+def test_guide_loss_by_hand_stops_at_the_last_real_step():
+    attention, mask = torch.tensor([[0.1, 0.2, 0.7, 0, 0]]), torch.tensor([[True, True, True, False, False]])
+    loss = guide_loss(attention, torch.tensor([[0.5, 1.0]]), mask)
+    assert loss.item() == pytest.approx(-(math.log(0.2) + math.log(0.7)) / 2)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_padding_and_batch_order_change_nothing(training):
+    torch.manual_seed(0)
+    network = PsvlNetwork(WIDTH, 10).eval()
+    for module in network.modules():
+        module.training = training and isinstance(module, torch.nn.BatchNorm1d)
+    video, video_mask = pad([timeline([(0, steps)], 1).vectors for steps in (9, 4)])
+    query, query_mask = pad([np.array([2, 5, 3]), np.array([2, 6, 7, 8, 3])])
+    batch = {"video": video, "video_mask": video_mask, "query": query, "query_mask": query_mask}
+    longer = {name: torch.cat([part, torch.zeros_like(part)], dim=1).flip(0) for name, part in batch.items()}
+    longer["video"][~longer["video_mask"]] = 9
+    torch.testing.assert_close(network.locate(longer)[0].flip(0), network.locate(batch)[0], atol=1e-4, rtol=0)
+
+
+def test_it_learns_to_read_the_query_and_works_on_long_videos(tmp_path):
+    generator = np.random.default_rng(0)
+
+    def example():
+        order, asked = generator.permutation(3).tolist(), generator.integers(3)
+        video = timeline([(thing, 3) for thing in order], seed=generator.integers(10**6))
+        return Example(
+            video, (3 * order.index(asked), 3 * order.index(asked) + 3), THINGS[asked], [THINGS[asked]]
+        )
+
+    recipe = replace(psvl.RECIPE, epochs=30, batch_size=16, anneal=True)
+    model = psvl.Psvl(psvl.train([example() for _ in range(128)], recipe, tmp_path / "resume", None))
+
+    def miou(ask):
+        cases = [example() for _ in range(30)]
+        found = [next(model.locate(case.video, Query(ask(case), concept(0)), 0)) for case in cases]
+        return np.mean([iou(span, case.span).item() for span, case in zip(found, cases, strict=True)])
+
+    assert miou(lambda case: "the door") < 0.45 < 0.6 < miou(lambda case: f"the {case.query}")
+    start, end = next(model.locate(timeline([(1, 900), (0, 100)]), Query("door", concept(0)), 0))
+    assert 832 <= start < end <= 1000
