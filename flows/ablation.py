@@ -1,14 +1,14 @@
 """The ablation table. Each row is the pipeline itself, run in a scratch folder with other parameters."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from momentlab.console import say
-from momentlab.errors import MomentlabError
+from momentlab.errors import MomentlabError, suggest
 from momentlab.metrics.grounding import estimate, from_overlaps, paired_difference
 from momentlab.params import load_params, updated_text
 from momentlab.pipeline import STAGES
@@ -50,17 +50,23 @@ VARIED_STAGES = ("events", "nouns", "verbs", "label", "train", "evaluate")
 COLUMNS = ("r1@0.3", "r1@0.5", "r1@0.7", "miou")
 
 
-def check_annotations(layout: Layout) -> None:
+def check_request(layout: Layout, rows: Sequence[str]) -> None:
+    for name in set(rows) - set(VARIANTS):
+        raise MomentlabError(f"The table has no row {name!r}. {suggest(name, VARIANTS)}")
     if not load_params(layout.params).evaluate.annotations:
         raise MomentlabError(
             "The ablation table needs people's labels to score against. Set evaluate.annotations."
         )
 
 
-def ablate(layout: Layout, seeds: int, psvl_settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+def ablate(
+    layout: Layout, rows: Sequence[str], seeds: int, psvl_settings: Mapping[str, Any]
+) -> list[dict[str, Any]]:
     """A row for each variant: its means over `seeds` trainings, and its paired lead over `similarity`."""
     runs: dict[str, list[np.ndarray]] = defaultdict(list)
     for name, settings in VARIANTS.items():
+        if rows and name not in (*rows, "similarity"):
+            continue
         model = settings["train.model"]
         for seed in range(1 if model == "similarity" else seeds):
             say(f"ablate: {name}, seed {seed}")

@@ -20,18 +20,19 @@ from momentlab.flows.stage_command import take_failure
 from momentlab.flows.staleness import repair, stale_stages
 from momentlab.pipeline import needed_for
 from momentlab.storage.layout import Layout
-from momentlab.storage.lock import changing_results
+from momentlab.storage.results import Snapshot
 
 
 @contextmanager
 def updating(layout: Layout, targets: Sequence[str], force: bool = False) -> Iterator[bool]:
     """The frame of every run, inside the workspace's lock. It yields whether there is anything to do."""
-    with changing_results(layout):
-        repair(layout)
-        work = force or bool(stale_stages(layout, needed_for(targets)))
-        if not work:
-            say("Everything is up to date.")
-        yield work
+    Snapshot.current(layout).pin(held=True)
+    repair(layout)
+    work = force or bool(stale_stages(layout, needed_for(targets)))
+    if not work:
+        say("Everything is up to date.")
+    yield work
+    Snapshot.latest(layout).pin(held=False)
 
 
 def launch(layout: Layout, action: str, **arguments: Any) -> None:

@@ -2,20 +2,26 @@
 
 import contextvars
 import secrets
+import shutil
 import socket
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+import prefect
 from prefect import settings
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import TaskRunFilter
 
 from momentlab.errors import MomentlabError
+from momentlab.models.pretrained import cache_folder, cached
+from momentlab.storage.files import replacing
 from momentlab.storage.layout import Layout
 
 
@@ -49,8 +55,21 @@ def prefect_server(layout: Layout, lasting: bool = False, port: int = 0) -> Iter
         settings.PREFECT_UI_STATIC_DIRECTORY: str(layout.local / "prefect" / "ui"),
         settings.PREFECT_API_BLOCKS_REGISTER_ON_START: False,
     }
+    # Creating Prefect's database takes ten seconds, so each user's first one is kept, empty, to copy.
+    database, blank = layout.local / "prefect" / "prefect.db", f"prefect/{prefect.__version__}.db"
+    is_new = not database.exists()
+    if is_new and (cache_folder() / blank).exists():
+        with replacing(database) as scratch:
+            shutil.copyfile(cache_folder() / blank, scratch)
     with listener, settings.temporary_settings(updates), _serving(listener, lasting):
+        if is_new and settings.PREFECT_API_DATABASE_CONNECTION_URL.value().endswith(str(database)):
+            cached(blank, lambda path: _copy_database(database, path))
         yield server
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    with closing(sqlite3.connect(source)) as connection:
+        connection.execute("vacuum into ?", [str(target)])
 
 
 @contextmanager

@@ -2,16 +2,20 @@
 
 import errno
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+
+import psutil
 
 from momentlab.errors import MomentlabError, TransientError
 from momentlab.params import load_params
-from momentlab.pipeline import stage_named
+from momentlab.pipeline import STAGES, stage_named
 from momentlab.storage.files import read_json, write_json
 from momentlab.storage.layout import Layout
-from momentlab.storage.lock import changing_results, inherit, locked
-from momentlab.storage.processes import Process, identify
+from momentlab.storage.lock import inherit, locked
+from momentlab.storage.processes import identify
+from momentlab.storage.results import Snapshot
 from momentlab.tasks.job import Job
 from momentlab.tasks.runner import run_stage
 
@@ -33,11 +37,7 @@ def run_as_command(name: str) -> int:
     layout, stage = Layout.under_dvc(), stage_named(name)
     under_flow = inherit(layout)
     try:
-        with ExitStack() as stack:
-            if not under_flow:
-                stack.enter_context(locked(layout, f"dvc repro, stage {name}"))
-                if layout.root == layout.home:
-                    stack.enter_context(changing_results(layout, _driver()))
+        with nullcontext() if under_flow else _under_dvc_alone(layout, name):
             run_stage(Job(layout, load_params(layout.params), stage, os.environ.get(FORCE_VARIABLE) == name))
     except Exception as error:
         handed_over = under_flow and leave_failure(layout, explain(name, error), "flow")
@@ -79,11 +79,22 @@ def _failure_path(layout: Layout, reader: int | str) -> Path:
     return layout.local / f"failure-for-{reader}.json"
 
 
-def _driver() -> Process | None:
-    """The DVC process that started this one, perhaps through a shell. It may have more stages to run."""
-    import psutil
+@contextmanager
+def _under_dvc_alone(layout: Layout, name: str) -> Iterator[None]:
+    """What `momentlab run` does around the whole flow, done around one stage of `dvc repro`."""
+    with locked(layout, f"dvc repro, stage {name}"):
+        if layout.root != layout.home:  # An experiment in a copy, which readers never look at.
+            yield
+            return
+        before = Snapshot.current(layout)
+        before.pin(held=True)
+        yield
+        # Readers see for themselves when a whole run is complete. One that was told to stop at a
+        # stage is over when DVC exits.
+        dvc = next(parent for parent in psutil.Process().parents() if not _is_our_shell(parent))
+        if any(word.rpartition(":")[2] in STAGES for word in dvc.cmdline()):
+            before.pin(held=False, held_by=identify(dvc.pid))
 
-    for parent in psutil.Process().parents():
-        if not parent.cmdline()[-1:] or not parent.cmdline()[-1].startswith("momentlab stage"):
-            return identify(parent.pid)
-    return None
+
+def _is_our_shell(process: psutil.Process) -> bool:
+    return any(word.startswith("momentlab stage") for word in process.cmdline())

@@ -89,6 +89,7 @@ def _outside_changes(layout: Layout) -> dict[str, list[str]]:
         reasons[stage.name] = [
             said for part, said in words.items() if last and last.get(part) != now.get(part)
         ]
+    hashes.save()
     return reasons
 
 

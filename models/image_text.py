@@ -11,10 +11,10 @@ from PIL import Image, ImageOps
 from tokenizers import Tokenizer
 
 from momentlab.console import progress
-from momentlab.models.pretrained import Pretrained, cache_folder, cached
+from momentlab.models.pretrained import Pretrained, cached, cached_vectors
 from momentlab.models.runtime import DEFINITIONS_VERSION, Network, load_network
 from momentlab.models.vectors import unit
-from momentlab.storage.files import hash_values, read_json, replacing
+from momentlab.storage.files import read_json
 
 
 class ImageText:
@@ -47,13 +47,9 @@ class ImageText:
 
     def embed_phrases(self, phrases: Sequence[str]) -> np.ndarray:
         """For the pipeline's own words, which recur in every library. Each is embedded once per user."""
-        folder = cache_folder() / "phrases" / f"{self.model.revision}-{DEFINITIONS_VERSION}"
-        paths = {phrase: folder / hash_values(phrase) for phrase in phrases}
-        if new := [phrase for phrase, path in paths.items() if not path.exists()]:
-            for phrase, vector in zip(new, self.embed_texts(new), strict=True):
-                with replacing(paths[phrase]) as scratch:
-                    scratch.write_bytes(vector.tobytes())
-        return np.stack([np.frombuffer(paths[phrase].read_bytes(), np.float32) for phrase in phrases])
+        return cached_vectors(
+            f"phrases/{self.model.revision}-{DEFINITIONS_VERSION}", phrases, self.embed_texts
+        )
 
     def _tokens(self, text: str) -> np.ndarray:
         ids = self._tokenizer.encode(text).ids

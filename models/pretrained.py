@@ -2,17 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from momentlab.errors import MomentlabError, TransientError
-from momentlab.storage.files import replacing
+from momentlab.storage.files import hash_values, replacing
 from momentlab.storage.layout import Layout
+
+Key = TypeVar("Key")
 
 # The revisions that the figures in the docs were measured with.
 PINNED = {
@@ -82,3 +85,18 @@ def cached(name: str, make: Callable[[Path], object], again: bool = False) -> Pa
                 with replacing(path) as scratch:
                     make(scratch)
     return path
+
+
+def cached_vectors(
+    name: str,
+    keys: Sequence[Key],
+    compute: Callable[[Sequence[Key]], Iterable[np.ndarray]],
+    again: bool = False,
+) -> np.ndarray:
+    """A vector for each key, from the user's cache. `compute` is called on those that are absent."""
+    paths = {key: cache_folder() / name / hash_values(key) for key in keys}
+    if absent := [key for key, path in paths.items() if again or not path.exists()]:
+        for key, vector in zip(absent, compute(absent), strict=True):
+            with replacing(paths[key]) as scratch:
+                scratch.write_bytes(vector.astype(np.float32).tobytes())
+    return np.stack([np.frombuffer(paths[key].read_bytes(), np.float32) for key in keys])

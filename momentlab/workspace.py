@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.layout import Layout
+from momentlab.storage.layout import TABLES, Layout
 from momentlab.storage.results import Snapshot
 
 if TYPE_CHECKING:
@@ -102,16 +102,18 @@ class Workspace:
         with locked(self.layout, "momentlab gc"):
             return collect_garbage(self.layout)
 
-    def ablate(self, seeds: int = 3, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """The ablation table's rows. `params` overrides those of the PSVL rows."""
-        from momentlab.flows.ablation import ablate, check_annotations
+    def ablate(
+        self, *rows: str, seeds: int = 3, params: Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        """The ablation table, or only the named `rows`. `params` overrides those of the PSVL rows."""
+        from momentlab.flows.ablation import ablate, check_request
         from momentlab.storage.lock import locked
 
         self._snapshot()
-        check_annotations(self.layout)
+        check_request(self.layout, rows)
         self.run("embed", "verbbert")
         with locked(self.layout, "momentlab ablate"):
-            return ablate(self.layout, seeds, params or {})
+            return ablate(self.layout, rows, seeds, params or {})
 
     def status(self) -> Status:
         """What is stale and why, and which files were skipped and why."""
@@ -192,23 +194,22 @@ class Workspace:
 
         from momentlab.storage.sql import plain_errors
 
-        with plain_errors():
-            result = self.relation(query, revisions)
+        with plain_errors(), self.connect(revisions, query) as connection:
+            result = connection.sql(query)
             return pyarrow.table({}) if result is None else result.to_arrow_table()
 
-    def relation(
-        self, query: str, revisions: Mapping[str, str] | None = None
-    ) -> "duckdb.DuckDBPyRelation | None":
-        """As `sql`, but the result is left in DuckDB, to be fetched in any form."""
+    def connect(
+        self, revisions: Mapping[str, str] | None = None, for_query: str | None = None
+    ) -> "duckdb.DuckDBPyConnection":
+        """A DuckDB connection with a view of each table, or of those that `for_query` needs.
+
+        Later runs neither change it nor wait for it.
+        """
         from momentlab.storage import sql
 
-        return sql.query(self._snapshots(revisions), query)
-
-    def connect(self, revisions: Mapping[str, str] | None = None) -> "duckdb.DuckDBPyConnection":
-        """A DuckDB connection with a view of each table. Later runs neither change it nor wait for it."""
-        from momentlab.storage import sql
-
-        return sql.connect(self._snapshots(revisions))
+        snapshots = {name: Snapshot.at(self.layout, revision) for name, revision in (revisions or {}).items()}
+        tables = TABLES if for_query is None else sql.tables_for(for_query)
+        return sql.connect({"main": self._snapshot()} | snapshots, tables)
 
     @contextmanager
     def _configured(
@@ -238,12 +239,6 @@ class Workspace:
                 f"{self.layout.root} is not a workspace. Name one with -C, or start one with `run`."
             )
         return Snapshot.current(self.layout)
-
-    def _snapshots(self, revisions: Mapping[str, str] | None) -> dict[str, Snapshot]:
-        current = self._snapshot()
-        return {"main": current} | {
-            name: Snapshot.at(self.layout, at) for name, at in (revisions or {}).items()
-        }
 
     def _finder(self) -> "Finder":
         from momentlab.tasks.finder import Finder

@@ -89,6 +89,8 @@ class Decoders:
         for child in multiprocessing.active_children():
             child.kill()
         self.threads.shutdown()
+        while not self._idle.empty():
+            self._idle.get().shutdown()
 
     def run(self, request: Request) -> bool:
         """Fill the request's slot, or return False if the file changed meanwhile."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,10 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
             pictures = read_pictures(parts["frames"][slot.video_id], frames)
             found = dict(zip(sorted(frames), detector.detect(pictures, params.threshold), strict=True))
         slot.write(_rows(video, events, found, vocabulary, params.count))
+
+
+def notes(job: Job) -> dict[str, Any]:
+    return {"has_detector": job.params.nouns.detector is not None}
 
 
 def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
@@ -122,7 +127,7 @@ def _rows(
                 "event_id": event["event_id"],
                 "rank": rank,
                 "word": word,
-                "score": score,
+                "score": round(score, 6),
                 "source": source,
             }
 

@@ -13,7 +13,9 @@ from momentlab.storage.tables import Row
 class Phrasing:
     """Takes its grammar from the corpus: one sits *on* a chair and drinks *from* a cup."""
 
-    def __init__(self, corpus: Sequence[Row]) -> None:
+    def __init__(self, corpus: Sequence[Row], sees_people: bool = True) -> None:
+        """Without a detector, "person" is never among the nouns, and its absence means nothing."""
+        self._sees_people = sees_people
         self._links: dict[str | tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._verbs_of: dict[str, set[str]] = defaultdict(set)  # What each noun has been seen to do.
         for row in corpus:
@@ -30,6 +32,8 @@ class Phrasing:
             return f"a person {doing}"
         if self._acts(verb, nouns):
             return f"the {thing} {doing}"
+        if self._sees_people and "person" not in nouns:
+            return f"a view of the {thing}"
         links = self._links.get((verb, _head(thing))) or self._links.get(verb) or Counter([""])
         words = ["a person" if "person" in nouns else "", doing, links.most_common(1)[0][0], "the", thing]
         return " ".join(filter(None, words))

@@ -37,7 +37,7 @@ def run(job: Job) -> None:
 
 
 def changed_videos(layout: Layout, hashes: Hashes) -> list[str]:
-    """How the folder differs from the last scan, judged without reading any video."""
+    """How the folder differs from the last scan. A video is read only if nothing else can tell."""
     folder = videos_folder(layout)
     listed = read_rows(layout.output("files")) if layout.output("files").exists() else []
     before = {row["video"]: row for row in listed}
@@ -49,11 +49,18 @@ def changed_videos(layout: Layout, hashes: Hashes) -> list[str]:
         elif reason:
             changed += reason != row["reason"]
         elif row["video_id"]:
-            changed += not path.exists() or hashes.remembered(path) != row["video_id"]
+            changed += not _is_same(path, row, hashes)
         else:
             changed += os.access(path, os.R_OK)
     tallies = {"new": new, "changed": changed, "removed": len(before)}
     return [f"{count(number, 'video')} {what}" for what, number in tallies.items() if number]
+
+
+def _is_same(path: Path, row: Row, hashes: Hashes) -> bool:
+    try:
+        return path.stat().st_size == row["size_bytes"] and hashes.of(path) == row["video_id"]
+    except OSError:
+        return False
 
 
 def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> dict[str, Any]:

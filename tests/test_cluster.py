@@ -1,3 +1,4 @@
+import secrets
 import shutil
 import signal
 import sys
@@ -12,6 +13,8 @@ from driving import all_tables, start, stop, wait_for
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     process = start(
         tmp_path, sys.executable, ray_cluster.__file__, str(tmp_path), log=tmp_path / "cluster.log"
     )

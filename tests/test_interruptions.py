@@ -1,7 +1,8 @@
 """Whatever stops a run, readers keep their answers and the next run ends as an unbroken one would."""
 
+import os
 import random
-import resource
+import re
 import shutil
 import signal
 import time
@@ -26,7 +27,7 @@ from driving import (
 # For each stage: how many times to kill it, and about how many seconds its process lives.
 KILLS = {
     "scan": (2, 0.5), "frames": (4, 1.6), "embed": (3, 1.2), "events": (2, 0.7), "nouns": (2, 1.2),
-    "verbs": (2, 6), "label": (2, 0.7), "train": (2, 5), "evaluate": (2, 3),
+    "verbs": (2, 1.2), "label": (2, 0.7), "train": (2, 5), "evaluate": (2, 3),
 }  # fmt: skip
 
 
@@ -72,14 +73,16 @@ def test_during_a_run_readers_are_served_and_writers_refused_and_ctrl_c_is_clean
         assert not (workspace / "data/nouns").exists()
         assert (all_tables(workspace), search(workspace, "a door", "--closest")) == (before, found)
         assert f"Running: `momentlab run` (process {run.pid}" in momentlab(workspace, "status").stdout
-        for writer in (("momentlab", "run"), ("dvc", "repro"), ("momentlab", "gc")):
-            assert (
-                f"held by `momentlab run` (process {run.pid}" in call(workspace, *writer, fails=True).stderr
-            )
+        for command in ("run", "gc"):
+            refusal = momentlab(workspace, command, fails=True).stderr
+            assert f"held by `momentlab run` (process {run.pid}" in refusal
+        assert re.search(
+            r"blocked by:\s+\(PID \d+\).*momentlab", call(workspace, "dvc", "repro", fails=True).stderr
+        )
         write_scenes(workspace / "videos/late.mp4", seed=11)
         stage_process(run, "nouns").resume()
         wait_for(lambda: stage_process(run, "verbs"))
-        time.sleep(1)
+        time.sleep(0.5)
         assert stop(run, signal.SIGINT) == 130
     finally:
         stop(run)
@@ -124,14 +127,15 @@ def test_a_failed_run_names_the_stage_and_the_cause(workspace):
     assert all_tables(workspace) == before
 
 
-def test_a_write_that_finds_no_room_loses_nothing(workspace):
-    def no_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
+def test_a_write_that_finds_no_room_loses_nothing(workspace, tmp_path):
+    shell = tmp_path / "cramped"  # DVC runs each stage in this shell, where no file can grow past 30 kB.
+    shell.write_text('#!/bin/sh\nulimit -f 60\nexec /bin/sh "$@"\n')
+    shell.chmod(0o755)
     before = all_tables(workspace)
     write_scenes(workspace / "videos/long.mp4", seed=10, seconds=300)
     write_scenes(workspace / "videos/short.mp4", seed=11)
-    assert "The frames stage failed" in call(workspace, "dvc", "repro", fails=True, preexec_fn=no_room).stderr
+    done = momentlab(workspace, "run", fails=True, env=os.environ | {"SHELL": str(shell)})
+    assert re.search("The frames stage failed.*File too large", done.stderr)
     assert all_tables(workspace) == before
     assert not list(workspace.rglob("*.unfinished"))
     call(workspace, "dvc", "repro", "frames")

@@ -65,5 +65,6 @@ def test_phrases_take_their_grammar_from_the_corpus():
     assert phrasing.phrase("sit", ["person", "park bench"]) == "a person sitting on the park bench"
     assert phrasing.phrase("sweep", ["person", "broom"]) == "a person sweeping something with the broom"
     assert phrasing.phrase("sleep", ["dog", "rug"]) == "the dog sleeping"
+    assert phrasing.phrase("sit", ["chair"]) == "a view of the chair"
     assert phrasing.is_attested("sit", ["person", "chair"])
     assert not phrasing.is_attested("sit", ["person", "broom"])

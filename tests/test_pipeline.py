@@ -167,3 +167,16 @@ def test_tables_from_a_later_release_are_refused(finished, monkeypatch):
     for read in (lambda: rows(finished, "from events"), lambda: Workspace(finished).search("a door")):
         with pytest.raises(MomentlabError, match="Upgrade momentlab"):
             read()
+
+
+def test_the_ablation_table_agrees_with_evaluate_and_leaves_the_results_alone(workspace):
+    (workspace / "truth.txt").write_text("a 0 3##a red wall\nb 3 9##someone opens a door\n")
+    momentlab(workspace, "init", "--set", "evaluate.annotations=truth.txt")
+    call(workspace, "dvc", "repro")
+    before = all_tables(workspace)
+    done = momentlab(workspace, "ablate", "PQ.N+TEP", "guided", "--seeds=1", "--set=train.epochs=1", "--json")
+    table = {row["system"]: row for row in json.loads(done.stdout)}
+    assert list(table)[:5] == ["random span", "constant guess", "whole video", "PQ.N+TEP", "similarity"]
+    assert table["guided"]["miou"]["value"] == json.loads((workspace / "metrics.json").read_text())["miou"]
+    assert table["whole video"]["miou"] == {"value": 37.5, "low": 25, "high": 50}
+    assert all_tables(workspace) == before

@@ -1,6 +1,10 @@
 """End to end with SigLIP 2, DETR and RoBERTa, on the built-in sample."""
 
 import json
+import re
+import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,3 +92,23 @@ def test_long_short_and_repeating_videos_straight_after_embed(demo, tmp_path):
     assert places(workspace.search("a rocket on its launch pad")) == [("blink.mp4", 0, 0.5)]
     cups = [place[1:] for place in places(workspace.search("a cup of coffee"))]
     assert iou(cups, [(4, 7), (11, 14), (18, 21)]).tolist() == np.eye(3).tolist()
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/commands.md", "docs/tables.md", "docs/parameters.md", "docs/operating.md"]
+)
+def test_the_examples_in_the_docs_run(demo, page, tmp_path):
+    folder = shutil.copytree(demo.layout.root, tmp_path / "demo")
+    blocks = re.findall(
+        r"```(sh|sql|python)\n(.*?)```", (Path(__file__).parents[1] / page).read_text(), re.DOTALL
+    )
+    assert blocks
+    for language, text in blocks:
+        if language == "sql":
+            assert Workspace(folder).sql(text).num_rows
+        else:
+            call(
+                tmp_path if page == "README.md" else folder,
+                *(["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]),
+                text,
+            )

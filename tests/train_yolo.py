@@ -50,8 +50,8 @@ def main(folder):
         ["mosaic", "hsv_h", "hsv_s", "hsv_v", "scale", "translate", "warmup_epochs", "workers"], 0
     )
     YOLO(folder / "network.yaml", task="detect").train(
-        data=folder / "data.yaml", project=folder, name="run", device="cpu", amp=False, plots=False, val=False,
-        epochs=50, imgsz=64, batch=16, nbs=16, optimizer="Adam", lr0=0.01, **plain,
+        data=folder / "data.yaml", project=folder, name="run", device="cpu", amp=False, plots=False,
+        val=False, epochs=50, imgsz=64, batch=16, nbs=16, optimizer="Adam", lr0=0.01, **plain,
     )  # fmt: skip
 
 

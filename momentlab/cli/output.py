@@ -37,10 +37,10 @@ def print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def print_result(result: Any, form: str) -> None:
-    """Print a DuckDB relation. CSV and JSON are streamed."""
-    if result is None:
+    """Print what a DuckDB connection has just executed. CSV and JSON are streamed."""
+    if result is None or result.description is None:
         return
-    names = result.columns
+    names = [column[0] for column in result.description]
     if form == "table":
         print_table(names, result.fetchmany(MOST_TABLE_ROWS))
         if result.fetchone():

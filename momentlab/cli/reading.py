@@ -123,10 +123,9 @@ def sql(
     revisions = dict(pair.split("=", 1) for pair in at or [])
     if query is None and sys.stdin.isatty():
         return _prompt(context.obj, revisions, form)
+    query = sys.stdin.read() if query is None else query
     with plain_errors():
-        return print_result(
-            context.obj.relation(sys.stdin.read() if query is None else query, revisions), form
-        )
+        return print_result(context.obj.connect(revisions, query).execute(query), form)
 
 
 def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
@@ -143,7 +142,7 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
             if text.rstrip().endswith(";"):
                 statement, text = text, ""
                 with plain_errors():
-                    print_result(connection.sql(statement), form)
+                    print_result(connection.execute(statement), form)
         except MomentlabError as error:
             say(f"error: {error}")
         except KeyboardInterrupt:

@@ -86,6 +86,7 @@ def gc(context: typer.Context) -> None:
 @app.command()
 def ablate(
     context: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[ROW]...", help="Default: all.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Training runs for each row.")] = 3,
     settings: Annotated[
         list[str] | None,
@@ -94,7 +95,7 @@ def ablate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score the baselines, PSVL's ablations and the models on evaluate.annotations."""
-    rows = context.obj.ablate(seeds, _parse(settings))
+    rows = context.obj.ablate(*names or [], seeds=seeds, params=_parse(settings))
     if as_json:
         print_json(rows)
     else:

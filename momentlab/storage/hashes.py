@@ -1,6 +1,7 @@
 """Content hashes of files outside the workspace, remembered so that each is read only when it changes."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from momentlab.storage.files import hash_file, hash_values, read_json, write_text
@@ -12,12 +13,7 @@ class Hashes:
         self._path = layout.local / "hashes.json"
         self._known: dict[str, list] = read_json(self._path, {})
         self._seen: set[str] = set()
-
-    def remembered(self, path: Path) -> str | None:
-        """The hash, if the file has not been touched since it was taken."""
-        self._seen.add(str(path))
-        known = self._known.get(str(path))
-        return known[1] if known and known[0] == signature(path) else None
+        self._learnt = False
 
     def of(self, path: Path) -> str:
         if path.is_dir():
@@ -25,13 +21,17 @@ class Hashes:
                 file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")
             )
             return hash_values([(file.name, self.of(file)) for file in files])
-        if not self.remembered(path):
-            self._known[str(path)] = [signature(path), hash_file(path)]
+        self._seen.add(str(path))
+        now = signature(path)
+        if self._known.get(str(path), [None])[0] != now:
+            self._known[str(path)], self._learnt = [now, hash_file(path)], True
         return self._known[str(path)][1]
 
     def save(self, forget_unseen: bool = False) -> None:
         kept = {path: known for path, known in self._known.items() if path in self._seen or not forget_unseen}
-        write_text(self._path, json.dumps(kept))
+        if self._learnt or len(kept) < len(self._known):
+            with suppress(OSError):  # It is only a memo, and a reader may have no right to write.
+                write_text(self._path, json.dumps(kept))
 
 
 def signature(path: Path) -> list[int]:

@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 from momentlab.errors import MomentlabError
 from momentlab.storage.files import read_json, write_json, write_text
 from momentlab.storage.layout import Layout
-from momentlab.storage.processes import Process, exit_with, identify, is_alive
-from momentlab.storage.results import Snapshot
+from momentlab.storage.processes import exit_with, identify, is_alive
 
 
 class BusyError(MomentlabError):
@@ -38,15 +37,6 @@ def locked(layout: Layout, command: str) -> Iterator[None]:
     finally:
         _holder_path(layout).unlink(missing_ok=True)
         lock.release()
-
-
-@contextmanager
-def changing_results(layout: Layout, driver: Process | None = None) -> Iterator[None]:
-    """Keep readers on the present results until the block has ended well and `driver` has exited."""
-    before = Snapshot.current(layout)
-    before.pin(held=True)
-    yield
-    (before if driver else Snapshot.latest(layout)).pin(held=False, held_by=driver)
 
 
 def inherit(layout: Layout) -> bool:

@@ -83,12 +83,18 @@ class Snapshot(Results):
         if latest.complete or not pin or not pin["lock"]:
             return latest
         held = pin["held"] or (pin["held_by"] and is_alive(pin["held_by"]))
-        return cls(layout, pin["lock"]) if held or latest.damaged or not latest.lock_text else latest
+        # A dvc.lock that is committed is a version that the user chose, even if its run stopped early.
+        if (
+            latest.damaged
+            or not latest.lock_text
+            or (held and _git_show(layout, "HEAD").stdout != latest.lock_text)
+        ):
+            return cls(layout, pin["lock"])
+        return latest
 
     @classmethod
     def at(cls, layout: Layout, revision: str) -> Self:
-        command = ["git", "show", "--end-of-options", f"{revision}:./dvc.lock"]
-        shown = subprocess.run(command, cwd=layout.root, capture_output=True, encoding="utf-8")
+        shown = _git_show(layout, revision)
         if shown.returncode:
             raise MomentlabError(f"Git has no dvc.lock at {revision!r}: {shown.stderr.strip()}")
         return cls(layout, shown.stdout)
@@ -127,6 +133,11 @@ class Snapshot(Results):
 
 def last_good_lock(layout: Layout) -> str:
     return read_json(_pin_path(layout), {"lock": ""})["lock"]
+
+
+def _git_show(layout: Layout, revision: str) -> subprocess.CompletedProcess[str]:
+    command = ["git", "show", "--end-of-options", f"{revision}:./dvc.lock"]
+    return subprocess.run(command, cwd=layout.root, capture_output=True, encoding="utf-8", errors="replace")
 
 
 def _pin_path(layout: Layout) -> Path:

@@ -31,16 +31,13 @@ def connect(snapshots: Mapping[str, Snapshot], tables: Iterable[str] = TABLES) -
     return connection
 
 
-def query(snapshots: Mapping[str, Snapshot], text: str) -> duckdb.DuckDBPyRelation | None:
-    """The result of `text`, not yet fetched, or None for a statement that has no result."""
-    if not text.strip():
+def tables_for(query: str) -> list[str]:
+    """Opening a table costs time, so a query gets only those it names, unless it asks what there is."""
+    if not query.strip():
         raise MomentlabError("The query is empty.")
-    words = set(re.findall(r"\w+", text.lower()))
-    # Opening a table costs time, so open only those named, unless the query asks what there is.
+    words = set(re.findall(r"\w+", query.lower()))
     about_catalogue = any(re.match("show$|information_schema$|duckdb_|pg_|sqlite_", word) for word in words)
-    named = [table for table in TABLES if table in words]
-    with plain_errors():
-        return connect(snapshots, TABLES if about_catalogue else named).sql(text)
+    return [table for table in TABLES if about_catalogue or table in words]
 
 
 @contextmanager

@@ -1,0 +1,47 @@
+"""Time and memory of a whole run against the length and the number of videos.
+
+It uses the tests' tiny models. A real model adds the same cost for every frame and a fixed amount
+of memory, and would hide whatever else grows.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from common import show, timed
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import clips
+import tiny_models
+
+LIBRARIES = {
+    "warm-up": (2, 60),
+    "10 minutes": (1, 600),
+    "100 minutes": (1, 6000),
+    "1,000 clips": (1000, 1),
+    "10,000 clips": (10_000, 1),
+}
+
+
+def main(folder: Path) -> None:
+    os.environ["MOMENTLAB_CACHE"] = str(folder / "cache")
+    tiny_models.save_image_text(folder / "embed.model")
+    tiny_models.save_language_model(folder / "verbbert.model")
+    tiny_models.save_detector(folder / "nouns.detector")
+    settings = [f"--set={key}={folder / key}" for key in ("embed.model", "verbbert.model", "nouns.detector")]
+    rows = []
+    for name, (videos, seconds) in LIBRARIES.items():
+        for seed in range(videos):
+            clips.write_scenes(folder / name / "videos" / f"{seed}.mp4", seed, seconds)
+        command = ("momentlab", "-C", folder / name / "workspace", "run")
+        first = timed(*command, "--videos", folder / name / "videos", *settings)
+        rows.append(
+            [name, *first, timed(*command)[0], timed("dvc", "status", cwd=folder / name / "workspace")[0]]
+        )
+    show(["library", "first run, s", "peak MB", "run with nothing to do, s", "dvc status, s"], rows[1:])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
