@@ -33,6 +33,7 @@ stages:
     - data/files.parquet
     params:
     - frames
+    - features
     outs:
     - data/frames
     - data/videos.parquet
@@ -113,8 +114,12 @@ stages:
     - data/keys/train.json
     - data/pseudo_labels.parquet
     - data/embeddings
+    - data/videos.parquet
+    - data/frames
     params:
     - train
+    - cg_detr
+    - tvp
     outs:
     - data/model.safetensors
     - data/curves.csv
@@ -125,6 +130,7 @@ stages:
     - data/model.safetensors
     - data/videos.parquet
     - data/embeddings
+    - data/frames
     - data/pseudo_labels.parquet
     params:
     - evaluate

@@ -2,6 +2,9 @@ frames:
   per_second: 1.0                         # frames sampled from each second of video
   long_side: 480                          # pixels along the longer side of a stored picture
   reader: pyav                            # pyav, or decord for the files it can be trusted with
+features:
+  seconds_per_row: 1.0                    # of the features given with --features
+  match_embed_model: false                # whether embed.model made them, so that its text tower matches
 embed:
   model: google/siglip2-base-patch16-224  # an image-text model of transformers, or its folder
   magnify: true                           # give the part of the picture that moves more of the model's pixels
@@ -36,13 +39,31 @@ label:
   words: both                             # both; for ablations nouns, verbs or random
   seed: 0                                 # fixes every random choice of the stage
 train:
-  model: guided                           # guided, similarity or psvl
+  model: guided                           # guided, similarity, psvl, cg_detr or tvp
+  annotations: []                         # files of people's labels, to learn from instead of the pseudo-labels
+  pretrain: false                         # learn from the pseudo-labels first, and then from those
   epochs: null                            # null for the model's own default
   batch_size: null                        # null for the model's own default
   learning_rate: null                     # null for the model's own default
+  folder: null                            # learn only from the pseudo-labels of the videos in this subfolder
   holdout: 0.1                            # the share of videos left out of training
-  most_labels: 20000                      # a larger library trains on a sample of this many labels
+  most_labels: 20000                      # a larger library trains on a sample of this many pseudo-labels
   seed: 0                                 # fixes every random choice of the stage
+cg_detr:
+  width: 256                              # of every layer
+  dummies: 45                             # dummy tokens; 0 switches adaptive cross-attention off
+  correlation_learner: true               # the clip-word correlation learner
+  saliency_token: true                    # the moment-adaptive saliency token; false for a plain one
+  saliency_weight: 4.0                    # the paper has 4 for Charades-STA and 1 for QVHighlights
+tvp:
+  size: small                             # small trains on a CPU; paper needs a GPU
+  image_model: microsoft/resnet-50        # a ResNet of transformers, or its folder
+  text_model: google-bert/bert-base-uncased # a BERT of transformers, or its folder
+  checkpoint: null                        # a trained TVP of transformers, to start from instead
+  visual_prompts: replace                 # replace, add or none
+  text_prompts: 10                        # how many; 0 for none
+  distance_weight: 1.0                    # of the loss on the span's centre
+  duration_weight: 0.1                    # of the loss on the span's length
 evaluate:
   annotations: []                         # one or more files of people's labels, which only this stage reads
   sentences: whole                        # whole, or simplified to verbs and nouns

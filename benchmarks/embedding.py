@@ -1,4 +1,4 @@
-"""Frames a second from raw video: `momentlab run embed` beside decord and transformers with their defaults."""
+"""Frames a second: `momentlab run embed` beside decord and transformers with their defaults."""
 
 import sys
 import tempfile

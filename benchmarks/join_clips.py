@@ -1,4 +1,4 @@
-"""Joins JHMDB's clips into longer videos with known moments, and writes their sentences in Charades-STA's format.
+"""Joins JHMDB's clips into longer videos with known moments, in Charades-STA's format.
 
 Each video has 16 clips of different actions. A clip is slowed to last 2 to 8 seconds, so that its
 ends do not fall on the sampled frames.
@@ -33,9 +33,8 @@ def main(jhmdb: Path, out: Path) -> None:
                     frames = [frame.to_image() for frame in source.decode(video=0)]
                 for step in range(length):
                     joined.mux(stream.encode(av.VideoFrame.from_image(frames[step * len(frames) // length])))
-                lines.append(
-                    f"{number} {written / FRAMES_PER_SECOND} {(written + length) / FRAMES_PER_SECOND}##{clip['sentence']}\n"
-                )
+                start, end = written / FRAMES_PER_SECOND, (written + length) / FRAMES_PER_SECOND
+                lines.append(f"{number} {start} {end}##{clip['sentence']}\n")
                 written += length
             joined.mux(stream.encode())
     (out / "sentences.txt").write_text("".join(lines))

@@ -1,4 +1,4 @@
-"""Search across a library, rejection and direction, in workspaces that have been run on Charades and JHMDB."""
+"""Search across a library, rejection and direction, in workspaces of Charades and JHMDB."""
 
 import csv
 from collections import defaultdict
@@ -61,9 +61,8 @@ def jhmdb(finder: Finder, sentences: Path) -> None:
     show(["JHMDB", "top 1 %", "top 5 %", "false alarms % at 10% misses"], rows)
     least = finder.relevance.least_score(queries[0])
     _, present, absent = zip(*ours, strict=True)
-    print(
-        f"At the default threshold: {np.mean(np.less(present, least)):.1%} misses, {np.mean(np.greater(absent, least)):.1%} false alarms"
-    )
+    misses, alarms = np.mean(np.less(present, least)), np.mean(np.greater(absent, least))
+    print(f"At the default threshold: {misses:.1%} misses, {alarms:.1%} false alarms")
 
     sit, stand = finder.read_sentences(["a person sitting down", "a person standing up"])
     right = defaultdict(list)
@@ -75,14 +74,14 @@ def jhmdb(finder: Finder, sentences: Path) -> None:
 
 
 def charades(finder: Finder, files: list[Path]) -> None:
-    known = finder.in_library([annotation for path in files for annotation in read_annotations(path)])
+    known = finder.catalogue.known([annotation for path in files for annotation in read_annotations(path)])
     queries = finder.read_sentences([annotation.query for annotation, _ in known])
     videos_of = defaultdict(set)
     for annotation, video in known:
         videos_of[annotation.query].add(video)
     hits, refused = [], []
     for (annotation, _), query in zip(known, queries, strict=True):
-        found = search(finder, query, list(finder.files), 5, True)
+        found = search(finder, query, list(finder.catalogue.ids), 5, True)
         hits.append([moment.video in videos_of[annotation.query] for moment in found])
         refused.append(found[0].score < finder.relevance.least_score(query))
     shares = (np.array(hits)[:, 0], np.any(hits, axis=1), np.array(refused))
@@ -101,7 +100,7 @@ def charades(finder: Finder, files: list[Path]) -> None:
                 swaps[start] if start.startswith("Someone") else annotation.query.replace(start, swaps[start])
             )
             own, opposite = (
-                next(finder.spans(video, asked)) for asked in (query, *finder.read_sentences([text]))
+                next(finder.locate(video, asked)).span for asked in (query, *finder.read_sentences([text]))
             )
             marks.append(
                 (np.sign(iou(own, annotation.spans).max() - iou(opposite, annotation.spans).max()) + 1) / 2

@@ -34,7 +34,11 @@ def main(captions: Path) -> None:
             json.dumps({"annotations": [record for record in records if record["image_id"] % 10]})
         )
         workspace = Workspace(folder)
-        workspace.run("verbbert", videos=_one_video(Path(folder)), params={"verbbert.corpus": seen})
+        workspace.run(
+            "verbbert",
+            videos=_one_video(Path(folder)),
+            params={"verbbert.corpus": seen, "verbbert.epochs": 1},
+        )
         tuned = VerbBert.load(workspace.layout.output("verbbert"), BASE)
         corpus = workspace.sql("select verbs, nouns from corpus").to_pylist()
 

@@ -1,7 +1,8 @@
 """The ablation table. Each row is the pipeline itself, run in a scratch folder with other parameters."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -70,7 +71,7 @@ def ablate(
         model = settings["train.model"]
         for seed in range(1 if model == "similarity" else seeds):
             say(f"ablate: {name}, seed {seed}")
-            chosen = {"evaluate.sentences": "whole", "train.seed": seed} | settings
+            chosen = {"evaluate.sentences": "whole", "train.annotations": [], "train.seed": seed} | settings
             videos, overlaps = _run(layout, chosen | dict(psvl_settings if model == "psvl" else {}))
             runs[name].append(overlaps["model"])
             if name in ("PSVL", "guided"):
@@ -91,8 +92,9 @@ def ablate(
     ]
 
 
-def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
-    """Each query's video, and each system's IoU for it. The store is shared, so nothing is computed twice."""
+@contextmanager
+def scratch_copy(layout: Layout, settings: Mapping[str, Any]) -> Iterator[tuple[Layout, Callable[..., None]]]:
+    """A passing workspace with other parameters, and a way to run stages in it. It shares the store."""
     with scratch_beside(layout.local / "ablation") as folder:
         scratch = Layout(folder, layout.home)
         write_text(scratch.params, updated_text(layout.params, settings))
@@ -100,9 +102,19 @@ def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[s
         scratch.output("files").parent.mkdir()
         for name in SHARED_OUTPUTS:
             scratch.output(name).symlink_to(layout.output(name))
-        for stage in map(STAGES.__getitem__, VARIED_STAGES):
-            write_json(scratch.key(stage.name), key_for(stage, layout, params, Hashes(layout)))
-            run_stage(Job(scratch, params, stage))
+
+        def run(*names: str) -> None:
+            for name in names:
+                write_json(scratch.key(name), key_for(STAGES[name], layout, params, Hashes(layout)))
+                run_stage(Job(scratch, params, STAGES[name]))
+
+        yield scratch, run
+
+
+def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
+    """Each query's video, and each system's IoU for it."""
+    with scratch_copy(layout, settings) as (scratch, run):
+        run(*VARIED_STAGES)
         rows = read_rows(scratch.output("predictions"))
     systems = {row["system"] for row in rows}
     overlaps = {

@@ -5,7 +5,8 @@ from contextlib import chdir
 from pathlib import Path
 
 from momentlab.errors import MomentlabError
-from momentlab.flows.staleness import open_repo
+from momentlab.flows.staleness import open_repo, stale_stages
+from momentlab.pipeline import needed_for
 from momentlab.storage.files import UNFINISHED, remove
 from momentlab.storage.layout import PER_VIDEO_TABLES, Layout
 from momentlab.storage.results import Snapshot
@@ -38,8 +39,10 @@ def _unneeded(layout: Layout, current: Snapshot) -> Iterator[Path]:
         for path in (layout.store / table).glob("*"):
             if path.name not in needed and path.name.partition(".")[0] not in skipped:
                 yield path
-    yield from (layout.store / "train").glob("*.safetensors")
-    for folder in (layout.local, layout.store / "train", layout.output("files").parent):
+    # A training that is still to be done may have epochs here to go on from.
+    unfinished = "train" in stale_stages(layout, needed_for(["train"]))
+    yield from (layout.store / "train").glob("*.safetensors" if unfinished else "*")
+    for folder in (layout.local, layout.output("files").parent):
         yield from folder.glob(f"*{UNFINISHED}")
 
 

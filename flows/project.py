@@ -59,7 +59,8 @@ def portable_settings(layout: Layout, settings: Mapping[str, Any]) -> dict[str, 
             raise MomentlabError(f"{required_by} names {value}, which does not exist.")
         return str(value)
 
-    files, models = ({getattr(stage, kind) for stage in KEYED_STAGES} for kind in ("files", "model"))
+    files = {stage.files for stage in KEYED_STAGES}
+    models = {name for stage in KEYED_STAGES for name in (stage.model, *stage.backbones)}
     return {
         key: portable(value, key if key in files else None) if key in files | models else value
         for key, value in settings.items()

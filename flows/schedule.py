@@ -21,10 +21,11 @@ from momentlab.flows.pipeline import flow_for, leave_summary
 from momentlab.flows.project import prepare
 from momentlab.flows.server import prefect_server
 from momentlab.storage.files import hash_values
+from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.lock import BusyError, locked
 from momentlab.storage.processes import exit_with, identify
-from momentlab.tasks.library import list_videos, videos_folder
+from momentlab.tasks.scan import changed_videos
 
 SHORTEST_INTERVAL_SECONDS = 1
 POLL_SECONDS = 2
@@ -38,7 +39,7 @@ def scheduled(workspace: str) -> State | None:
         with locked(layout, "momentlab schedule"):
             say(f"Scheduled run at {time.strftime('%F %T')}")
             # By hand, a missing folder is a warning. Here nobody would see one.
-            list_videos(videos_folder(layout))
+            changed_videos(layout, Hashes(layout))
             prepare(layout, {})
             with updating(layout, ()) as work:
                 if work:

@@ -83,7 +83,12 @@ def _outside_changes(layout: Layout) -> dict[str, list[str]]:
             f"warning: {error}"
             + (" The last list of videos is kept." if layout.output("files").exists() else "")
         )
-    words = {"version": "its code changed", "files": "its files changed", "model": "its model changed"}
+    words = {
+        "version": "its code changed",
+        "files": "its files changed",
+        "model": "its model changed",
+        "models": "its backbones changed",
+    }
     for stage in KEYED_STAGES:
         last, now = read_json(layout.key(stage.name), {}), key_for(stage, layout, params, hashes)
         reasons[stage.name] = [

@@ -1,6 +1,7 @@
 """Pieces that several networks share. Masks are true where a step is real and false on padding."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -21,11 +22,100 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
+        self.key, self.value = nn.Linear(width, width), nn.Linear(width, width)
         self.output = nn.Linear(width, width) if project_output else nn.Identity()
 
-    def forward(self, asking: Tensor, asked: Tensor, asked_mask: Tensor) -> Tensor:
-        projected = (self.query(asking), *self.key_value(asked).chunk(2, dim=-1))
-        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in projected)
-        answer = functional.scaled_dot_product_attention(query, key, value, asked_mask[:, None, None])
-        return self.output(answer.transpose(1, 2).flatten(2))
+    def forward(
+        self, asking: Tensor, asked: Tensor, asked_mask: Tensor, values: Tensor | None = None
+    ) -> Tensor:
+        projected = self.query(asking), self.key(asked), self.value(asked if values is None else values)
+        return self.output(attend(*projected, asked_mask, self.heads))
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor, heads: int) -> Tensor:
+    query, key, value = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (query, key, value))
+    return (
+        functional.scaled_dot_product_attention(query, key, value, key_mask[:, None, None])
+        .transpose(1, 2)
+        .flatten(2)
+    )
+
+
+class Dropout(nn.Module):
+    """Draws a byte for each value. On a CPU, PyTorch's own dropout takes longer than the layer it follows."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = round(256 * rate)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        noise = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device).random_(
+            -(2**63), None
+        )
+        kept = noise.view(torch.uint8)[: values.numel()].view(values.shape) >= self.dropped
+        return values * (kept.to(values.dtype) * (256 / (256 - self.dropped)))
+
+
+class Residual(nn.Module):
+    """Adds a branch and normalises. In training, a tenth of the examples lose the whole branch."""
+
+    def __init__(self, width: int, normalise: bool = True) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width) if normalise else nn.Identity()
+
+    def forward(self, steps: Tensor, branch: Tensor) -> Tensor:
+        kept = functional.dropout(branch.new_ones(len(branch), 1, 1), 0.1, self.training)
+        return self.norm(torch.addcmul(steps, branch, kept))
+
+
+def feed_forward(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, 4 * width), nn.PReLU(), Dropout(0.1), nn.Linear(4 * width, width))
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def sine(shares: Tensor, width: int) -> Tensor:
+    """Encodes numbers from 0 to 1 on a new last axis."""
+    angles = (
+        2 * torch.pi * shares[..., None] / 10_000 ** (torch.arange(0, width, 2, device=shares.device) / width)
+    )
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
+
+
+class Encoder(nn.ModuleList):
+    """Self-attention layers. Positions go into the queries and keys, and never into the values."""
+
+    def __init__(self, width: int, heads: int, layers: int) -> None:
+        parts = (
+            [Attention(width, heads), Residual(width), feed_forward(width), Residual(width)]
+            for _ in range(layers)
+        )
+        super().__init__(map(nn.ModuleList, parts))
+
+    def forward(
+        self, steps: Tensor, mask: Tensor, positions: Tensor | float = 0, first: int | None = None
+    ) -> Tensor:
+        """With `first`, only so many leading steps are wanted, which saves work in the last layer."""
+        for number, (attention, after_attention, block, after_block) in enumerate(self, start=1):  # type: ignore[misc]
+            placed, wanted = steps + positions, slice(first if number == len(self) else None)
+            steps = after_attention(steps[:, wanted], attention(placed[:, wanted], placed, mask, steps))
+            steps = after_block(steps, block(steps))
+        return steps
+
+
+def span_overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The lengths that two spans share, that either covers, and that covers both."""
+    shared = (
+        torch.minimum(first[..., 1], second[..., 1]) - torch.maximum(first[..., 0], second[..., 0])
+    ).clamp(min=0)
+    hull = torch.maximum(first[..., 1], second[..., 1]) - torch.minimum(first[..., 0], second[..., 0])
+    return (
+        shared,
+        (first.diff()[..., 0] + second.diff()[..., 0] - shared).clamp(min=1e-6),
+        hull.clamp(min=1e-6),
+    )

@@ -47,8 +47,9 @@ class ImageTower(nn.Module):
 class TextTower(nn.Module):
     """Takes token ids with -1 for padding."""
 
-    def __init__(self, model: Pretrained) -> None:
+    def __init__(self, model: Pretrained, output: str) -> None:
         super().__init__()
+        self.output = output
         self.model = model.load(AutoModel, dtype=torch.float32)
         self.padding_id = model.load(AutoTokenizer).pad_token_id
         # SigLIP was trained to attend to its padding, and takes its answer from the last position.
@@ -57,7 +58,7 @@ class TextTower(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         ids = torch.where(tokens < 0, self.padding_id, tokens)
         mask = None if self.reads_padding else (tokens >= 0).long()
-        return self.model.get_text_features(input_ids=ids, attention_mask=mask).pooler_output
+        return self.model.get_text_features(input_ids=ids, attention_mask=mask)[self.output]
 
 
 class BoxFinder(nn.Module):
@@ -80,8 +81,8 @@ def define_image_tower(model: Pretrained, width: int, height: int) -> Definition
     return Definition(ImageTower(model), torch.zeros(height, width, 3, dtype=torch.uint8))
 
 
-def define_text_tower(model: Pretrained, length: int) -> Definition:
-    return Definition(TextTower(model), torch.tensor([1, 2, *[-1] * (length - 2)]))
+def define_text_tower(model: Pretrained, length: int, output: str) -> Definition:
+    return Definition(TextTower(model, output), torch.tensor([1, 2, *[-1] * (length - 2)]))
 
 
 def define_detector(model: Pretrained, size: tuple[int, int] | None) -> Definition:

@@ -1,5 +1,6 @@
 """An image-text model such as SigLIP 2 or CLIP: pictures and sentences as unit vectors in one space."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
@@ -11,17 +12,19 @@ from PIL import Image, ImageOps
 from tokenizers import Tokenizer
 
 from momentlab.console import progress
-from momentlab.models.pretrained import Pretrained, cached, cached_vectors
+from momentlab.models.pretrained import Pretrained, cached, cached_arrays
 from momentlab.models.runtime import DEFINITIONS_VERSION, Network, load_network
 from momentlab.models.vectors import unit
 from momentlab.storage.files import read_json
+
+MOST_TOKENS = 32
 
 
 class ImageText:
     """Each tower is loaded when it is first used."""
 
     def __init__(self, model: Pretrained) -> None:
-        self.model = model
+        self.model, self._cache_name = model, f"{model.revision}-{DEFINITIONS_VERSION}"
         name = f"converted/{model.revision}-inputs-{DEFINITIONS_VERSION}"
         self._folder = cached(name, lambda folder: _frozen().describe_image_text(model, folder))
         self._inputs = read_json(self._folder / "inputs.json")
@@ -47,9 +50,26 @@ class ImageText:
 
     def embed_phrases(self, phrases: Sequence[str]) -> np.ndarray:
         """For the pipeline's own words, which recur in every library. Each is embedded once per user."""
-        return cached_vectors(
-            f"phrases/{self.model.revision}-{DEFINITIONS_VERSION}", phrases, self.embed_texts
-        )
+        return np.stack(cached_arrays(f"phrases/{self._cache_name}", phrases, self.embed_texts))
+
+    def token_states(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
+        """For each text, a unit vector for each of its first MOST_TOKENS tokens."""
+        tokens = [self._tokens(plain_text(text)) for text in texts]
+        states = progress(self._token_tower(tokens), "sentences", len(tokens), "sentence")
+        return (unit(rows[ids >= 0][:MOST_TOKENS]) for rows, ids in zip(states, tokens, strict=True))
+
+    def remembered_token_states(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return cached_arrays(f"tokens/{self._cache_name}", texts, self.token_states)
+
+    def words_of(self, text: str) -> list[tuple[str, list[int]]]:
+        """Each word, with the rows of `token_states` that belong to it."""
+        text = plain_text(text)
+        ends = [end for _, end in self._tokenizer.encode(text).offsets[:MOST_TOKENS]]
+        words = re.finditer(r"\S+", text)
+        return [
+            (word[0], [row for row, end in enumerate(ends) if word.start() < end <= word.end()])
+            for word in words
+        ]
 
     def _tokens(self, text: str) -> np.ndarray:
         ids = self._tokenizer.encode(text).ids
@@ -67,8 +87,15 @@ class ImageText:
 
     @cached_property
     def _text_tower(self) -> Network:
+        return self._text_network("text tower", "pooler_output")
+
+    @cached_property
+    def _token_tower(self) -> Network:
+        return self._text_network("token states", "last_hidden_state")
+
+    def _text_network(self, part: str, output: str) -> Network:
         length = self._inputs["text_length"]
-        return load_network(self.model, "text tower", lambda: _frozen().define_text_tower(self.model, length))
+        return load_network(self.model, part, lambda: _frozen().define_text_tower(self.model, length, output))
 
 
 @cache

@@ -87,16 +87,16 @@ def cached(name: str, make: Callable[[Path], object], again: bool = False) -> Pa
     return path
 
 
-def cached_vectors(
+def cached_arrays(
     name: str,
     keys: Sequence[Key],
     compute: Callable[[Sequence[Key]], Iterable[np.ndarray]],
     again: bool = False,
-) -> np.ndarray:
-    """A vector for each key, from the user's cache. `compute` is called on those that are absent."""
-    paths = {key: cache_folder() / name / hash_values(key) for key in keys}
+) -> list[np.ndarray]:
+    """An array for each key, from the user's cache. `compute` is called on those that are absent."""
+    paths = {key: cache_folder() / name / f"{hash_values(key)}.npy" for key in keys}
     if absent := [key for key, path in paths.items() if again or not path.exists()]:
-        for key, vector in zip(absent, compute(absent), strict=True):
-            with replacing(paths[key]) as scratch:
-                scratch.write_bytes(vector.astype(np.float32).tobytes())
-    return np.stack([np.frombuffer(paths[key].read_bytes(), np.float32) for key in keys])
+        for key, array in zip(absent, compute(absent), strict=True):
+            with replacing(paths[key]) as scratch, scratch.open("wb") as file:
+                np.save(file, array)
+    return [np.load(paths[key]) for key in keys]

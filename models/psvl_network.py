@@ -71,9 +71,7 @@ class PsvlNetwork(nn.Module):
         )
         self.pooled = nn.Linear(WIDTH, WIDTH)
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU())
-        self.ends = nn.Linear(WIDTH, 2)
-        # An output that starts below zero would never get a gradient through the last ReLU.
-        nn.init.constant_(self.ends.bias, 0.5)
+        self.ends = nn.Linear(WIDTH, 2)  # The authors' ReLU after this can leave an output stuck at zero.
 
     def locate(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each example's start and end as shares of its video, and its attention over the steps."""
@@ -91,7 +89,7 @@ class PsvlNetwork(nn.Module):
         attention = self.pooling(fused)[..., 0].float().masked_fill(~video_mask, -torch.inf).softmax(1)
         summary = self.head(self.pooled((attention[..., None] * fused).sum(1)))
         with torch.autocast(summary.device.type, enabled=False):  # bfloat16 cannot tell 0.900 from 0.902.
-            return self.ends(summary.float()).relu(), attention
+            return self.ends(summary.float()), attention
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         spans, attention = self.locate(batch)

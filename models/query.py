@@ -1,33 +1,58 @@
-"""A question put to a model, and the answers that it is trained on."""
+"""A question put to a model, its answers, and the examples that it learns from."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from momentlab.errors import MomentlabError
 from momentlab.models.direction import states_of
 from momentlab.models.timeline import Timeline
+
+UNMATCHED = (
+    "needs a text encoder that matches the features. If embed.model made them, set "
+    "features.match_embed_model. Otherwise train cg_detr or psvl on train.annotations."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
     text: str | None  # None for a picture.
-    vector: np.ndarray
+    vector: np.ndarray | None  # None if no text encoder matches the videos' features.
     direction: np.ndarray | None = None  # From how things look before the action to how they look after.
+
+    @property
+    def matched_vector(self) -> np.ndarray:
+        if self.vector is None:
+            raise MomentlabError(f"Matching a sentence against frames {UNMATCHED}")
+        return self.vector
+
+
+class Found(NamedTuple):
+    span: tuple[float, float]
+    confidence: float
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     video: Timeline
-    span: tuple[float, float]
+    spans: tuple[tuple[float, float], ...]
     query: str
-    words: list[str]  # The query as verbs and nouns.
+    words: list[str] | None = None  # A pseudo-label's verbs and nouns.
+    saliency: np.ndarray | None = None  # People's rating of each step, from 0 to 12.
 
 
 class Locator(Protocol):
-    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[tuple[float, float]]:
+    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
         """Spans in seconds, best first. None has an IoU above `most_overlap` with an earlier one."""
+
+
+def one_span_each(examples: Iterable[Example]) -> list[Example]:
+    split = [replace(example, spans=(span,)) for example in examples for span in example.spans]
+    if not split:
+        raise MomentlabError("These labels have no spans. Only cg_detr can learn from ratings alone.")
+    return split
 
 
 def make_queries(sentences: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]) -> list[Query]:

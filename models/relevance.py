@@ -23,7 +23,7 @@ class Relevance:
 
     def probe(self, query: Query) -> np.ndarray:
         """The vector whose product with a frame's embedding is the frame's score."""
-        return unit(query.vector - self._generic) if query.text else query.vector
+        return unit(query.matched_vector - self._generic) if query.text else query.matched_vector
 
     def least_score(self, query: Query) -> float:
         # Any two pictures are far more alike than a picture and a sentence.

@@ -7,11 +7,12 @@ a distribution over spans, and the answer is the span with the best expected IoU
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from momentlab.metrics.spans import iou
-from momentlab.models.query import Query
+from momentlab.models.query import Found, Query
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import running_total, softmax, standardise
 
@@ -42,17 +43,17 @@ class Candidates:
 
 
 class SpanModel:
-    def __init__(self, weights: Mapping[str, float] = START_WEIGHTS) -> None:
-        self._weights = np.array([weights[name] for name in START_WEIGHTS])
+    def __init__(self, learnt: Mapping[str, Any] | None = None) -> None:
+        self._weights = np.array([(learnt or START_WEIGHTS)[name] for name in START_WEIGHTS], dtype=float)
 
-    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[tuple[float, float]]:
-        """Spans, best first. None has an IoU above `most_overlap` with an earlier one."""
+    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
         found = candidates(video, query)
         spans, logits = found.spans, found.prior + found.measures @ self._weights
         while len(spans):
             top = np.argpartition(-logits, min(CONTENDERS, len(spans) - 1))[:CONTENDERS]
-            best = spans[top[(iou(spans[top], spans[top]) ** BOLDNESS @ softmax(logits[top])).argmax()]]
-            yield float(best[0]), float(best[1])
+            expected = iou(spans[top], spans[top]) ** BOLDNESS @ softmax(logits[top])
+            best = spans[top[expected.argmax()]]
+            yield Found((float(best[0]), float(best[1])), float(expected.max()))
             apart = iou(spans, best)[:, 0] <= most_overlap
             spans, logits = spans[apart], logits[apart]
 
@@ -67,7 +68,7 @@ def candidates(video: Timeline, query: Query) -> Candidates:
         totals = running_total(curve)
         return (totals[stop] - totals[first]) / np.sqrt(length)
 
-    cosines = video.vectors @ query.vector
+    cosines = video.vectors @ query.matched_vector
     match = standardise(cosines, COSINE_NOISE)
     evidence = inside(match) * np.sqrt(steps / (steps - length + 1))
     if query.direction is not None:

@@ -1,7 +1,9 @@
 """A video as the models see it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,7 @@ class Timeline:
 
     vectors: np.ndarray
     edges: np.ndarray
+    pictures: Callable[[np.ndarray], Iterator[Any]] | None = None  # The frames on screen at given seconds.
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -24,15 +27,18 @@ class Timeline:
     def duration_seconds(self) -> float:
         return float(self.edges[-1] - self.edges[0])
 
+    @cached_property
+    def middles(self) -> np.ndarray:
+        return (self.edges[:-1] + self.edges[1:]) / 2
+
     def part(self, first: int, stop: int) -> "Timeline":
-        return Timeline(self.vectors[first:stop], self.edges[first : stop + 1])
+        return Timeline(self.vectors[first:stop], self.edges[first : stop + 1], self.pictures)
 
     def steps_of(self, start_seconds: float, end_seconds: float) -> slice:
         """The steps whose middles lie in the span, or failing that the nearest one."""
-        middles = (self.edges[:-1] + self.edges[1:]) / 2
-        first, stop = np.searchsorted(middles, [start_seconds, end_seconds]).tolist()
+        first, stop = np.searchsorted(self.middles, [start_seconds, end_seconds]).tolist()
         if first >= stop:
-            first = int(np.abs(middles - (start_seconds + end_seconds) / 2).argmin())
+            first = int(np.abs(self.middles - (start_seconds + end_seconds) / 2).argmin())
         return slice(first, max(stop, first + 1))
 
     def around(self, span: tuple[float, float], steps: int, generator: np.random.Generator) -> "Timeline":

@@ -1,12 +1,13 @@
 """The one training loop: seeded, resumable, in mixed precision, on every GPU there is."""
 
+import copy
 import math
 import os
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -27,6 +28,8 @@ SAVE_EVERY_SECONDS = 2  # After each epoch, unless they are quicker than this.
 
 
 class Examples(Protocol):
+    """With an array `lengths` as well, examples of like length share a batch, which saves padding."""
+
     def __len__(self) -> int: ...
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch: ...
@@ -40,6 +43,8 @@ class Recipe:
     seed: int = 0
     weight_decay: float = 0.0
     gradient_limit: float = math.inf
+    second_beta: float = 0.999
+    rate_scales: Mapping[str, float] = field(default_factory=dict)  # For parameters whose names start so.
     anneal: bool = False  # Warm up over the first 5% of steps, then fall linearly to zero.
     mixed_precision_on_cpu: bool = True  # On a GPU it is always used.
 
@@ -84,8 +89,6 @@ class _Group:
 
 
 def _join(rank: int, group: _Group, model: nn.Module, *job: object) -> None:
-    import copy
-
     exit_with(group.parent)
     if _gpus():
         torch.cuda.set_device(rank)
@@ -118,8 +121,16 @@ class _Trainer:
         self.examples, self.recipe, self.resume, self.label = examples, recipe, resume, label
         self.rank, self.processes = rank, processes
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        groups = defaultdict(list)
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad:
+                scales = (scale for start, scale in recipe.rate_scales.items() if name.startswith(start))
+                groups[next(scales, 1.0)].append(parameter)
         self.optimizer = torch.optim.AdamW(
-            self.parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+            [{"params": parameters, "scale": scale} for scale, parameters in groups.items()],
+            betas=(0.9, recipe.second_beta),
+            weight_decay=recipe.weight_decay,
+            fused=True,
         )
         self.precision = (
             _low_precision(self.device) if self.device == "cuda" or recipe.mixed_precision_on_cpu else None
@@ -152,17 +163,26 @@ class _Trainer:
 
     def _epoch(self, epoch: int) -> Iterator[Batch]:
         # Randomness restarts from the epoch's number, so that resuming needs none of its state.
-        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.examples))
         generator = np.random.default_rng([self.recipe.seed, epoch, self.rank + 1])
         torch.manual_seed(generator.integers(2**62))
-        # Equal batches: a short last one would upset batch norm, and dropping it would waste examples.
-        for indices in np.array_split(order, self.batches):
+        for indices in self._batches(epoch):
             batch = self.examples.batch(indices[self.rank :: self.processes], generator)
             yield {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
 
+    def _batches(self, epoch: int) -> list[np.ndarray]:
+        """Of equal size: a short last one would upset batch norm, and dropping it would waste examples."""
+        generator = np.random.default_rng([self.recipe.seed, epoch])
+        if (lengths := getattr(self.examples, "lengths", None)) is None:
+            return np.array_split(generator.permutation(len(self.examples)), self.batches)
+        batches = np.array_split(
+            np.argsort(lengths * generator.uniform(0.85, 1.15, len(lengths))), self.batches
+        )
+        return [batches[number] for number in generator.permutation(self.batches)]
+
     def _step(self, forward: nn.Module, batch: Batch, share_done: float) -> dict[str, Tensor]:
         pace = min(share_done / 0.05, (1 - share_done) / 0.95) if self.recipe.anneal else 1
-        self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * pace
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.recipe.learning_rate * group["scale"] * pace
         with torch.autocast(self.device, self.precision, enabled=self.precision is not None):
             losses = forward(batch)
         loss = torch.stack([*losses.values()]).sum()

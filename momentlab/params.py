@@ -32,6 +32,11 @@ class Frames(Section):
     reader: Literal["pyav", "decord"] = _about("pyav", "pyav, or decord for the files it can be trusted with")
 
 
+class Features(Section):
+    seconds_per_row: float = _about(1.0, "of the features given with --features", ge=0.001, le=600)
+    match_embed_model: bool = _about(False, "whether embed.model made them, so that its text tower matches")
+
+
 class Embed(Section):
     model: Name = _about(
         "google/siglip2-base-patch16-224", "an image-text model of transformers, or its folder"
@@ -90,13 +95,37 @@ class Label(Section):
 
 
 class Train(Section):
-    model: Literal["guided", "similarity", "psvl"] = _about("guided", "guided, similarity or psvl")
+    model: Literal["guided", "similarity", "psvl", "cg_detr", "tvp"] = _about(
+        "guided", "guided, similarity, psvl, cg_detr or tvp"
+    )
+    annotations: Names = _about([], "files of people's labels, to learn from instead of the pseudo-labels")
+    pretrain: bool = _about(False, "learn from the pseudo-labels first, and then from those")
     epochs: int | None = _about(None, "null for the model's own default", ge=1)
     batch_size: int | None = _about(None, "null for the model's own default", ge=4)
     learning_rate: float | None = _about(None, "null for the model's own default", gt=0)
+    folder: Name | None = _about(None, "learn only from the pseudo-labels of the videos in this subfolder")
     holdout: float = _about(0.1, "the share of videos left out of training", ge=0, le=0.5)
-    most_labels: int = _about(20000, "a larger library trains on a sample of this many labels", ge=1)
+    most_labels: int = _about(20000, "a larger library trains on a sample of this many pseudo-labels", ge=1)
     seed: Seed = 0
+
+
+class CgDetr(Section):
+    width: int = _about(256, "of every layer", ge=32, multiple_of=16)
+    dummies: int = _about(45, "dummy tokens; 0 switches adaptive cross-attention off", ge=0, le=256)
+    correlation_learner: bool = _about(True, "the clip-word correlation learner")
+    saliency_token: bool = _about(True, "the moment-adaptive saliency token; false for a plain one")
+    saliency_weight: float = _about(4.0, "the paper has 4 for Charades-STA and 1 for QVHighlights", ge=0)
+
+
+class Tvp(Section):
+    size: Literal["small", "paper"] = _about("small", "small trains on a CPU; paper needs a GPU")
+    image_model: Name = _about("microsoft/resnet-50", "a ResNet of transformers, or its folder")
+    text_model: Name = _about("google-bert/bert-base-uncased", "a BERT of transformers, or its folder")
+    checkpoint: Name | None = _about(None, "a trained TVP of transformers, to start from instead")
+    visual_prompts: Literal["replace", "add", "none"] = _about("replace", "replace, add or none")
+    text_prompts: int = _about(10, "how many; 0 for none", ge=0, le=100)
+    distance_weight: float = _about(1.0, "of the loss on the span's centre", ge=0)
+    duration_weight: float = _about(0.1, "of the loss on the span's length", ge=0)
 
 
 class Evaluate(Section):
@@ -106,6 +135,7 @@ class Evaluate(Section):
 
 class Params(Section):
     frames: Frames = Frames()
+    features: Features = Features()
     embed: Embed = Embed()
     events: Events = Events()
     nouns: Nouns = Nouns()
@@ -113,6 +143,8 @@ class Params(Section):
     verbs: Verbs = Verbs()
     label: Label = Label()
     train: Train = Train()
+    cg_detr: CgDetr = CgDetr()
+    tvp: Tvp = Tvp()
     evaluate: Evaluate = Evaluate()
 
     def get(self, key: str) -> Any:

@@ -22,6 +22,7 @@ class Stage:
     version: int = 1  # Raise it when a change to the code changes the stage's results.
     files: str | None = None  # The parameter that names outside files.
     model: str | None = None  # The parameter that names a pretrained model.
+    backbones: tuple[str, ...] = ()  # More of them, which count only when `train.model` is their section.
 
     @property
     def per_video(self) -> bool:
@@ -30,7 +31,7 @@ class Stage:
 
 _DECLARED = (
     Stage("scan", (), ("files",), ()),
-    Stage("frames", ("files",), ("frames", "videos"), ("frames",)),
+    Stage("frames", ("files",), ("frames", "videos"), ("frames", "features")),
     Stage("embed", ("frames",), ("embeddings",), ("embed",), model="embed.model"),
     Stage("events", ("embeddings",), ("events",), ("events",)),
     Stage("nouns", ("events", "frames", "embeddings"), ("nouns",), ("nouns",), model="nouns.detector"),
@@ -38,10 +39,17 @@ _DECLARED = (
     Stage("verbbert", ("corpus",), ("verbbert",), ("verbbert",), model="verbbert.model"),
     Stage("verbs", ("nouns", "events", "embeddings", "verbbert", "corpus"), ("verbs",), ("verbs",)),
     Stage("label", ("videos", "events", "nouns", "verbs"), ("pseudo_labels",), ("label",)),
-    Stage("train", ("pseudo_labels", "embeddings"), ("model", "curves"), ("train",)),
+    Stage(
+        "train",
+        ("pseudo_labels", "embeddings", "videos", "frames"),
+        ("model", "curves"),
+        ("train", "cg_detr", "tvp"),
+        files="train.annotations",
+        backbones=("tvp.image_model", "tvp.text_model", "tvp.checkpoint"),
+    ),
     Stage(
         "evaluate",
-        ("model", "videos", "embeddings", "pseudo_labels"),
+        ("model", "videos", "embeddings", "frames", "pseudo_labels"),
         ("predictions", "metrics", "summary", "recall"),
         ("evaluate",),
         files="evaluate.annotations",

@@ -3,13 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotations import Annotation, read_annotations
+from momentlab.formats.annotation import Annotation
+from momentlab.formats.annotations import read_annotations
 from momentlab.formats.predictions import Prediction, read_predictions
-from momentlab.metrics.grounding import Estimate, estimate, paired_difference, per_query, usable_truth
+from momentlab.metrics.grounding import Estimate, estimate, paired_difference, usable_truth
+from momentlab.metrics.report import Case, measure
 
 PathLike = str | os.PathLike[str]
 
@@ -18,32 +21,39 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
     """Percentages by metric, their 95% `intervals`, and counts of whatever was clipped or left out.
 
     A query with no prediction scores 0. With `against`, a second file of predictions, `difference`
-    holds how far the first is ahead of it on the same queries.
+    holds how far the first is ahead of it on the same queries. `qvhighlights` has every figure of that
+    benchmark's own script, where they apply.
     """
     queries, tally = read_annotations(Path(annotations)), Counter[str]()
     ours = _matched(Path(predictions), queries)
-    scored, truths = [], []
+    scored = []
     for query in queries:
         duration = query.duration_seconds or (ours[query.qid].duration_seconds if query.qid in ours else None)
-        if truth := usable_truth(query.spans, duration, tally):
-            scored.append(query)
-            truths.append(truth)
+        if (truth := usable_truth(query.spans, duration, tally)) or query.ratings is not None:
+            scored.append(replace(query, spans=tuple(truth)))
             tally["queries_without_predictions"] += query.qid not in ours
         else:
             tally["queries_without_spans"] += 1
-    if not scored:
-        raise MomentlabError(f"{annotations} has no spans to score against.")
-
-    def values(found: Mapping[int | str, Prediction]) -> dict[str, Any]:
-        return per_query([found[query.qid].windows if query.qid in found else [] for query in scored], truths)
+    values, official = measure(_cases(scored, ours))
+    if not values:
+        raise MomentlabError(f"{annotations} has no spans or ratings to score these predictions against.")
 
     videos = [query.video for query in scored]
-    report = _report(estimate(values(ours), videos)) | {"queries": len(scored), **+tally}
+    report = _report(estimate(values, videos)) | {"queries": len(scored), **+tally}
+    if "highlight_map" in values:
+        report["qvhighlights"] = official
     if against is not None:
-        report["difference"] = _report(
-            paired_difference(values(ours), values(_matched(Path(against), queries)), videos)
-        )
+        theirs, _ = measure(_cases(scored, _matched(Path(against), queries)))
+        report["difference"] = _report(paired_difference(values, theirs, videos))
     return report
+
+
+def _cases(queries: Sequence[Annotation], found: Mapping[int | str, Prediction]) -> list[Case]:
+    answers = [found.get(query.qid) or Prediction(query.qid, None, None, ()) for query in queries]
+    return [
+        Case(query.spans, answer.windows, query.ratings, query.category, answer.saliency)
+        for query, answer in zip(queries, answers, strict=True)
+    ]
 
 
 def _matched(path: Path, queries: Sequence[Annotation]) -> dict[int | str, Prediction]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from momentlab.tasks.finder import Finder, Moment
 
 PathLike = str | os.PathLike[str]
-PREDICTED_SPANS = 10
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,18 @@ class Workspace:
         return f"Workspace({str(self.layout.root)!r})"
 
     def init(
-        self, videos: PathLike | None = None, params: Mapping[str, Any] | None = None, ray: str | None = None
+        self,
+        videos: PathLike | None = None,
+        params: Mapping[str, Any] | None = None,
+        features: PathLike | None = None,
+        ray: str | None = None,
     ) -> None:
         """Create the workspace if need be. `params`, such as {"train.model": "psvl"}, go to params.yaml.
 
-        `videos` and `ray`, the address of a Ray cluster or "off", are remembered on this machine alone.
+        `videos`, `features` and `ray`, the address of a Ray cluster, are remembered on this machine
+        alone, until they are given as "off".
         """
-        with self._configured("momentlab init", videos, params or {}, ray):
+        with self._configured("momentlab init", params or {}, videos=videos, features=features, ray=ray):
             pass
 
     def run(
@@ -60,6 +64,7 @@ class Workspace:
         *stages: str,
         videos: PathLike | None = None,
         params: Mapping[str, Any] | None = None,
+        features: PathLike | None = None,
         ray: str | None = None,
         force: bool = False,
     ) -> None:
@@ -69,10 +74,10 @@ class Workspace:
         from momentlab.pipeline import needed_for
 
         needed_for(stages)
-        if videos is None and not is_workspace(self.layout):
+        if videos is None and features is None and not is_workspace(self.layout):
             raise MomentlabError(f"{self.layout.root} is not a workspace yet. Start one with --videos DIR.")
         with (
-            self._configured("momentlab run", videos, params or {}, ray),
+            self._configured("momentlab run", params or {}, videos=videos, features=features, ray=ray),
             updating(self.layout, stages, force) as work,
         ):
             if work:
@@ -146,17 +151,23 @@ class Workspace:
         if top < 1:
             raise MomentlabError(f"top must be at least 1, not {top}.")
         finder = self._finder()
-        videos = list(finder.files) if video is None else [finder.names.require(video)]
+        videos = list(finder.catalogue.ids) if video is None else [finder.catalogue.names.require(video)]
         return search(finder, _read(finder, query), videos, top, closest)
 
-    def relevance(self, query: "str | Image", video: str) -> list[dict[str, float]]:
-        """A score for each sampled step of a video, on the scale of `search`'s."""
+    def relevance(self, query: "str | Image", video: str, words: bool = False) -> list[dict[str, Any]]:
+        """A score for each sampled step of a video. With `words`, also CG-DETR's attention to each word."""
         finder = self._finder()
-        video = finder.names.require(video)
-        timeline, curve = finder.timeline(video), finder.curve(video, _read(finder, query))
+        video, asked = finder.catalogue.names.require(video), _read(finder, query)
+        edges, curve = finder.timeline(video).edges.round(3).tolist(), finder.curve(video, asked).tolist()
+        attention = finder.word_attention(video, asked) if words else []
         return [
-            {"start_seconds": round(start, 3), "end_seconds": round(end, 3), "score": round(score, 4)}
-            for (start, end), score in zip(pairwise(timeline.edges.tolist()), curve.tolist(), strict=True)
+            {"start_seconds": edges[step], "end_seconds": edges[step + 1], "score": round(score, 4)}
+            | (
+                {"words": [(word, round(float(shares[step]), 4)) for word, shares in attention]}
+                if words
+                else {}
+            )
+            for step, score in enumerate(curve)
         ]
 
     def predict(self, queries: PathLike, out: PathLike | None = None) -> "list[Prediction]":
@@ -165,13 +176,14 @@ class Workspace:
         from momentlab.formats.annotations import read_annotations
         from momentlab.formats.predictions import Prediction, format_predictions
         from momentlab.storage.files import write_text
+        from momentlab.tasks.finder import PREDICTED_SPANS
 
         if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve()):
             raise MomentlabError(
                 f"Cannot write predictions to {out}: it is a folder, or the queries' own file."
             )
         finder = self._finder()
-        known = finder.in_library(read_annotations(Path(queries)))
+        known = finder.catalogue.known(read_annotations(Path(queries)))
         read = finder.read_sentences([annotation.query for annotation, _ in known])
         predictions = []
         for (annotation, video), query in progress(
@@ -181,12 +193,23 @@ class Workspace:
             windows = tuple((moment.start_seconds, moment.end_seconds, moment.score) for moment in moments)
             predictions.append(
                 Prediction(
-                    annotation.qid, annotation.video, annotation.query, windows, finder.durations[video]
+                    annotation.qid,
+                    annotation.video,
+                    annotation.query,
+                    windows,
+                    finder.catalogue.durations[video],
+                    finder.highlights(video, query),
                 )
             )
         if out is not None:
             write_text(Path(out), format_predictions(predictions))
         return predictions
+
+    def export(self, form: str, out: PathLike, least_confidence: float = 0) -> int:
+        """Write the pseudo-labels in one of the field's formats, and return how many there were."""
+        from momentlab.exporting import export
+
+        return export(self._snapshot(), form, Path(out), least_confidence)
 
     def sql(self, query: str, revisions: Mapping[str, str] | None = None) -> "pyarrow.Table":
         """Run a query. `revisions`, such as {"old": "HEAD~1"}, adds tables such as `old.pseudo_labels`."""
@@ -213,7 +236,7 @@ class Workspace:
 
     @contextmanager
     def _configured(
-        self, command: str, videos: PathLike | None, params: Mapping[str, Any], ray: str | None
+        self, command: str, params: Mapping[str, Any], **local: PathLike | None
     ) -> Iterator[None]:
         from momentlab.flows.project import check_room, portable_settings, prepare
         from momentlab.params import updated_text
@@ -223,14 +246,15 @@ class Workspace:
         check_room(self.layout)
         settings = portable_settings(self.layout, params)
         updated_text(self.layout.params, settings)
-        if videos is not None and not Path(videos).expanduser().is_dir():
-            raise MomentlabError(f"The videos folder {videos} is missing, or is not a folder.")
+        chosen = {
+            name: _local_setting(self.layout, name, value)
+            for name, value in local.items()
+            if value is not None
+        }
         with locked(self.layout, command):
             prepare(self.layout, settings)
-            if videos is not None:
-                self.layout.save_setting("videos", self.layout.portable(videos))
-            if ray is not None:
-                self.layout.save_setting("ray", None if ray == "off" else ray)
+            for name, value in chosen.items():
+                self.layout.save_setting(name, value)
             yield
 
     def _snapshot(self) -> Snapshot:
@@ -247,6 +271,17 @@ class Workspace:
         if self._loaded is None or self._loaded[0] != snapshot.lock_text:
             self._loaded = (snapshot.lock_text, Finder(snapshot, self.layout))
         return self._loaded[1]
+
+
+def _local_setting(layout: Layout, name: str, value: PathLike) -> str | None:
+    if value == "off":
+        return None
+    if name == "ray":
+        return str(value)
+    path = Path(value).expanduser()
+    if not (path.is_dir() or (name == "features" and path.is_file())):
+        raise MomentlabError(f"The {name} folder {value} is missing, or is not a folder.")
+    return layout.portable(value)
 
 
 def _read(finder: "Finder", query: "str | Image") -> "Query":

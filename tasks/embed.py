@@ -13,6 +13,7 @@ from momentlab.models.lens import magnify
 from momentlab.models.pretrained import Pretrained
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import SCHEMAS, open_table, read_notes, vectors_column
+from momentlab.tasks import imported
 from momentlab.tasks.inputs import read_pictures
 from momentlab.tasks.job import Job
 
@@ -20,6 +21,9 @@ ROWS_IN_GROUP = 4096
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
+    if "imported" in read_notes(job.inputs.header("frames")):
+        imported.fill(job, slots)
+        return
     encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout))
     frames = job.inputs.parts("frames")
 
@@ -40,7 +44,9 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 def notes(job: Job) -> dict[str, Any]:
     """What these embeddings are. A trained model keeps a copy, and is used only where the two agree."""
-    return read_notes(job.inputs.header("frames")) | {
-        "model": job.key["model"],
-        "magnify": job.params.embed.magnify,
-    }
+    about = read_notes(job.inputs.header("frames")) | {"model": job.key["model"]}
+    return about | (
+        {"width": imported.common_width(job)}
+        if "imported" in about
+        else {"magnify": job.params.embed.magnify}
+    )

@@ -3,29 +3,31 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 from PIL import Image
 
-from momentlab.console import count, say
+from momentlab.console import say
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotations import Annotation, check_query
-from momentlab.formats.names import VideoNames
-from momentlab.models.checkpoints import Checkpoint
-from momentlab.models.query import Locator, Query, make_queries
+from momentlab.formats.annotation import CLIP_SECONDS, check_query
+from momentlab.models.checkpoints import Checkpoint, read_about
+from momentlab.models.query import UNMATCHED, Found, Query, make_queries
 from momentlab.models.relevance import Relevance
-from momentlab.models.span_model import START_WEIGHTS, SpanModel
+from momentlab.models.span_model import SpanModel
 from momentlab.models.timeline import Timeline
 from momentlab.models.vocabulary import embed_nouns, starter_nouns
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
-from momentlab.storage.tables import read_notes, read_rows
-from momentlab.tasks.inputs import encoder_of, read_timeline
+from momentlab.storage.tables import read_notes
+from momentlab.tasks.catalogue import Catalogue
+from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
 
 # Predictions may overlap this much, as a second guess at the same moment is often the better one.
 PREDICTION_OVERLAP = 0.5
+PREDICTED_SPANS = 10
 KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hours of video.
 SAMPLED_VIDEOS, SAMPLED_FRAMES = 32, 16
 
@@ -40,41 +42,21 @@ class Moment:
 
 class Finder:
     def __init__(self, results: Results, layout: Layout) -> None:
-        self._results = results
-        self._encoder = encoder_of(results, layout)
-        parts = results.parts("embeddings")
-        rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds"])
-        self.files = {row["video"]: parts[row["video_id"]] for row in rows if row["video_id"] in parts}
-        self.durations = {row["video"]: row["duration_seconds"] for row in rows}
-        by_id = {row["video_id"]: row["video"] for row in rows if row["video_id"] in parts}
-        self._sampled_videos = [by_id[video_id] for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
-        self._timelines: LRUCache[Path, Timeline] = LRUCache(
-            KEPT_BYTES, getsizeof=lambda video: min(video.vectors.nbytes, KEPT_BYTES)
+        self.catalogue, self.matches_text = Catalogue(results), matches_text(results)
+        self._results, self._encoder = results, encoder_of(results, layout)
+        self.model = self._usable_model()
+        self._frames = results.parts("frames") if self.model == "tvp" else {}
+        self._timelines: LRUCache[str, Timeline] = LRUCache(
+            KEPT_BYTES, lambda video: min(video.vectors.nbytes, KEPT_BYTES)
         )
 
-    @cached_property
-    def names(self) -> VideoNames:
-        return VideoNames(self.files)
-
-    def in_library(self, annotations: Sequence[Annotation]) -> list[tuple[Annotation, str]]:
-        """Each annotation with the video that it names. Those of other videos are reported and left out."""
-        found = [(annotation, self.names.find(annotation.video)) for annotation in annotations]
-        known = [(annotation, video) for annotation, video in found if video]
-        if unknown := sorted({annotation.video for annotation, video in found if not video}):
-            listed = ", ".join(unknown[:20]) + (
-                f" and {len(unknown) - 20:,} more" if len(unknown) > 20 else ""
-            )
-            if not known:
-                raise MomentlabError(f"None of the queries' videos is in the library: {listed}.")
-            left_out = count(len(found) - len(known), "query", "queries")
-            say(f"warning: {left_out} left out; not in the library: {listed}")
-        return known
-
     def timeline(self, video: str) -> Timeline:
-        path = self.files[video]
-        if path not in self._timelines:
-            self._timelines[path] = read_timeline(path)
-        return self._timelines[path]
+        video_id = self.catalogue.ids[video]
+        if video_id not in self._timelines:
+            self._timelines[video_id] = read_timeline(
+                self.catalogue.embeddings[video_id], self._frames.get(video_id)
+            )
+        return self._timelines[video_id]
 
     def read_sentences(self, sentences: Sequence[str]) -> list[Query]:
         try:
@@ -82,53 +64,100 @@ class Finder:
                 check_query(sentence)
         except ValueError as error:
             raise MomentlabError(f"Cannot search: {error}.") from None
+        if not self.matches_text:
+            return [Query(sentence, None) for sentence in sentences]
         return make_queries(sentences, self._encoder.embed_texts)
 
     def read_picture(self, picture: Image.Image) -> Query:
+        if not self.matches_text:
+            raise MomentlabError(f"Searching by a picture {UNMATCHED}")
         return Query(None, next(self._encoder.embed_pictures([picture.convert("RGB")])))
 
-    def spans(
-        self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP
-    ) -> Iterator[tuple[float, float]]:
+    def locate(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Found]:
         # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
-        locator = self._locator if query.text else SpanModel()
-        return (
-            (round(start, 3), round(end, 3))
-            for start, end in locator.locate(self.timeline(video), query, most_overlap)
-        )
+        for (start, end), confidence in (self._locator if query.text else SpanModel()).locate(
+            self.timeline(video), query, most_overlap
+        ):
+            yield Found((round(start, 3), round(end, 3)), confidence)
 
     def moments(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Moment]:
         """The model's spans. No score is above an earlier one, so that sorting keeps the model's order."""
         score = np.inf
-        for span in self.spans(video, query, most_overlap):
-            score = min(score, self.relevance.of_span(self.timeline(video), query, span))
+        for span, confidence in self.locate(video, query, most_overlap):
+            score = min(
+                score,
+                self.relevance.of_span(self.timeline(video), query, span)
+                if self.matches_text
+                else confidence,
+            )
             yield Moment(video, *span, round(score, 4))
 
     def curve(self, video: str, query: Query) -> np.ndarray:
-        return self.timeline(video).vectors @ self.relevance.probe(query)
+        """A score for each step, on the scale of `moments` wherever a text encoder matches the features."""
+        if self.matches_text:
+            return self.timeline(video).vectors @ self.relevance.probe(query)
+        return self._saliency(video, query)
+
+    def highlights(self, video: str, query: Query) -> list[float]:
+        """A score for each clip of two seconds, as QVHighlights and TVSum want it."""
+        timeline = self.timeline(video)
+        middles = (np.arange(max(1, timeline.duration_seconds // CLIP_SECONDS)) + 0.5) * CLIP_SECONDS
+        curve = self._saliency(video, query) if self.model == "cg_detr" else self.curve(video, query)
+        return np.interp(middles, timeline.middles, curve).round(4).tolist()
+
+    def word_attention(self, video: str, query: Query) -> list[tuple[str, np.ndarray]]:
+        """Each word of the sentence, with the share of each step's attention that it gets."""
+        if self.model != "cg_detr" or not query.text:
+            raise MomentlabError(
+                "Only train.model=cg_detr can say how much each word of a sentence mattered."
+            )
+        attention = self._locator.answer(self.timeline(video), query).attention
+        return [
+            (word, attention[:, tokens].sum(axis=1)) for word, tokens in self._encoder.words_of(query.text)
+        ]
 
     @cached_property
     def relevance(self) -> Relevance:
         # Ids are hashes, so the lowest are a random sample that does not depend on names.
-        videos = [self.timeline(video).vectors for video in self._sampled_videos]
+        by_id = {video_id: video for video, video_id in self.catalogue.ids.items()}
+        videos = [self.timeline(by_id[video_id]).vectors for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
         frames = np.concatenate([vectors[:: 1 + len(vectors) // SAMPLED_FRAMES] for vectors in videos])
         return Relevance(embed_nouns(self._encoder, starter_nouns()), frames)
 
-    @cached_property
-    def _locator(self) -> Locator:
+    def _saliency(self, video: str, query: Query) -> np.ndarray:
+        timeline = self.timeline(video)
+        if self.model == "cg_detr":
+            return self._locator.answer(timeline, query).saliency
+        inside = np.zeros(len(timeline))  # The other networks say no more than where their span is.
+        inside[timeline.steps_of(*next(self.locate(video, query)).span)] = 1
+        return inside
+
+    def _usable_model(self) -> str:
         if not self._results.has("model"):
+            return "similarity"
+        about, features = (
+            read_about(self._results.file("model")),
+            read_notes(self._results.header("embeddings")),
+        )
+        # Imported features do not say what made them, but a video's id covers its features.
+        replaced = (
+            "imported" in features
+            and about["videos"]
+            and self.catalogue.embeddings.keys().isdisjoint(about["videos"])
+        )
+        if about["features"] == features and not replaced:
+            return about["model"]
+        say(
+            "warning: the model was trained on other embeddings or another sampling rate, so "
+            "`similarity` answers in its place. `momentlab run` trains it again."
+        )
+        return "similarity"
+
+    @cached_property
+    def _locator(self) -> Any:
+        if self.model == "similarity":
             return SpanModel()
         checkpoint = Checkpoint.load(self._results.file("model"))
-        if checkpoint.about["features"] != read_notes(self._results.header("embeddings")):
-            say(
-                "warning: the model was trained on other embeddings or another sampling rate, so "
-                "`similarity` answers in its place. `momentlab run` trains it again."
-            )
-            return SpanModel()
-        if checkpoint.about["model"] == "psvl":
-            from momentlab.models.psvl import Psvl
-
-            return Psvl(checkpoint)
-        return SpanModel(
-            {name: float(weight) for name, weight in checkpoint.weights.items()} or START_WEIGHTS
-        )
+        if self.model == "guided":
+            return SpanModel(checkpoint.weights)
+        return import_module(f"momentlab.models.{self.model}").Model(checkpoint, self._encoder)

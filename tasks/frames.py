@@ -15,15 +15,24 @@ from momentlab.errors import MomentlabError, TransientError
 from momentlab.storage.hashes import Hashes, signature
 from momentlab.storage.processes import identify
 from momentlab.storage.store import Slot
-from momentlab.storage.tables import read_notes, write_table
+from momentlab.storage.tables import Row, read_notes, write_table
+from momentlab.tasks import imported
 from momentlab.tasks.decoding import Request, decode, prepare_process, skip
 from momentlab.tasks.job import Job
 from momentlab.tasks.library import videos_folder
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    folder, hashes = videos_folder(job.layout), Hashes(job.layout)
     files = {row["video_id"]: row for row in job.rows("files")}
+    for slot in slots:
+        if files[slot.video_id]["path"] is None:
+            imported.describe(job, files[slot.video_id], slot)
+    if with_video := [slot for slot in slots if files[slot.video_id]["path"] is not None]:
+        _decode(job, with_video, files)
+
+
+def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
+    folder, hashes = videos_folder(job.layout), Hashes(job.layout)
     changed: list[str] = []
 
     def read(slot: Slot) -> int:
@@ -31,7 +40,7 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
         path = folder / os.fsdecode(file["path"])
         try:
             before = signature(path)
-            unchanged = hashes.of(path) == slot.video_id
+            unchanged = hashes.of(path) == file["file_hash"]
         except FileNotFoundError:
             unchanged = False
         if not (unchanged and decoders.run(Request(path, before, slot, job.params.frames))):
@@ -52,11 +61,13 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 
 def notes(job: Job) -> dict[str, Any]:
+    if any(row["features"] for row in job.rows("files")):
+        return {"imported": job.params.features.model_dump()}
     return {"per_second": job.params.frames.per_second}
 
 
 def write_videos(job: Job, parts: Mapping[str, Path]) -> dict[str, Path]:
-    """Write a row for every file that was found, and return the parts that hold frames."""
+    """Write a row for every file that was found, and return the parts of those that could be read."""
     facts = {video_id: read_notes(path) for video_id, path in parts.items()}
     rows = [file | facts.get(file["video_id"], {"status": "skipped"}) for file in job.rows("files")]
     troubled = [row for row in rows if row["status"] != "ok"]

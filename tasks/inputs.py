@@ -1,8 +1,11 @@
 """Stored tables, read back as the things that models work on."""
 
 import io
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +19,28 @@ from momentlab.storage.results import Results
 from momentlab.storage.tables import Row, open_table, read_notes, read_rows, read_table, vectors_of
 
 
-def read_pictures(path: Path, frames: Container[int] | None = None) -> Iterator[Image.Image]:
+def read_pictures(path: Path, frames: Iterable[int] | None = None) -> Iterator[Image.Image]:
+    """The numbered pictures of a part of `frames`, or all. A row group at a time is held in memory."""
     with open_table(path) as file:
-        for group in range(file.num_row_groups):
-            for row in file.read_row_group(group, ["frame", "picture"], use_threads=False).to_pylist():
-                if frames is None or row["frame"] in frames:
-                    yield Image.open(io.BytesIO(row["picture"]))
+        firsts = np.cumsum(
+            [0, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))]
+        )
+        wanted = range(firsts[-1]) if frames is None else frames
+        for group, numbers in groupby(wanted, key=lambda frame: bisect_right(firsts, frame) - 1):
+            column = file.read_row_group(group, ["picture"], use_threads=False)["picture"]
+            yield from (Image.open(io.BytesIO(column[number - firsts[group]].as_py())) for number in numbers)
 
 
-def read_timeline(path: Path) -> Timeline:
-    table = read_table(path, ["end_seconds", "embedding"])
+def pictures_at(path: Path, seconds: np.ndarray) -> Iterator[Image.Image]:
+    ends = read_table(path, ["end_seconds"])["end_seconds"].to_numpy()
+    return read_pictures(path, np.searchsorted(ends, seconds, "right").clip(max=len(ends) - 1).tolist())
+
+
+def read_timeline(embeddings: Path, frames: Path | None = None) -> Timeline:
+    table = read_table(embeddings, ["end_seconds", "embedding"])
+    pictures = partial(pictures_at, frames) if frames and read_notes(frames)["frames"] else None
     return Timeline(
-        vectors_of(table["embedding"]).astype(np.float32), np.r_[0, table["end_seconds"].to_numpy()]
+        vectors_of(table["embedding"]).astype(np.float32), np.r_[0, table["end_seconds"].to_numpy()], pictures
     )
 
 
@@ -41,6 +54,11 @@ def read_grouped(path: Path, column: str) -> dict[int, list[Row]]:
 def encoder_of(results: Results, layout: Layout) -> ImageText:
     """The model that made the stored embeddings, whatever `params.yaml` says by now."""
     return load_image_text(Pretrained.from_record(read_notes(results.header("embeddings"))["model"], layout))
+
+
+def matches_text(results: Results) -> bool:
+    """Whether sentences can be embedded in the same space as the stored embeddings."""
+    return read_notes(results.header("embeddings")).get("imported", {}).get("match_embed_model", True)
 
 
 def seed_for(seed: int, video_id: str, part: int = 0) -> int:

@@ -7,13 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from momentlab.errors import MomentlabError
+from momentlab.formats.names import VIDEO_EXTENSIONS
 from momentlab.storage.hashes import signature
 from momentlab.storage.layout import Layout
 
-EXTENSIONS = frozenset(
-    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .h264 .hevc .ivf .m2t .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg "
-    ".mts .mxf .nut .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
-)
 SETTLE_SECONDS = 1.0
 
 
@@ -30,11 +27,14 @@ def videos_folder(layout: Layout) -> Path:
     return layout.resolve(setting)
 
 
-def list_videos(folder: Path) -> dict[Path, str | None]:
-    """Each video under `folder`, with None or the reason why it cannot be opened."""
-    found = dict(_walk(folder, frozenset()))
+def list_files(folder: Path, extensions: frozenset[str] = VIDEO_EXTENSIONS) -> dict[Path, str | None]:
+    """Each such file under `folder`, with None or the reason why it cannot be opened."""
+    found = dict(_walk(folder, extensions, frozenset()))
     if not found or folder in found:
-        raise NoVideosError(f"The videos folder {folder} {'cannot be read' if found else 'holds no videos'}.")
+        kind = "videos" if extensions is VIDEO_EXTENSIONS else "features"
+        raise NoVideosError(
+            f"The {kind} folder {folder} {'cannot be read' if found else f'holds no {kind}'}."
+        )
     return found
 
 
@@ -56,7 +56,9 @@ def name_of(path: Path, folder: Path) -> str:
     return os.fsencode(path.relative_to(folder).as_posix()).decode("utf-8", "backslashreplace")
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, str | None]]:
+def _walk(
+    folder: Path, extensions: frozenset[str], above: frozenset[Path]
+) -> Iterator[tuple[Path, str | None]]:
     if folder.resolve() in above:  # A link back to a folder that is being listed.
         return
     try:
@@ -69,6 +71,6 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, str | No
         if entry.name.startswith("."):  # macOS's ._ files, rsync's partial files, trash folders.
             continue
         if os.path.isdir(entry):  # noqa: PTH112 - unlike the methods, this is False for a loop of links.
-            yield from _walk(path, above | {folder.resolve()})
-        elif path.suffix.lower() in EXTENSIONS:
+            yield from _walk(path, extensions, above | {folder.resolve()})
+        elif path.suffix.lower() in extensions:
             yield path, None if path.is_file() else "not a regular file, or a broken link"

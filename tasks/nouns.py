@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from momentlab.console import progress
+from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
 from momentlab.models.detectors import Detection, load_detector
 from momentlab.models.pretrained import Pretrained
+from momentlab.models.query import UNMATCHED
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
 from momentlab.models.vocabulary import LOGIT_SCALE, embed_nouns, starter_nouns
 from momentlab.storage.store import Slot
-from momentlab.storage.tables import Row, read_rows
-from momentlab.tasks.inputs import encoder_of, read_pictures, read_timeline
+from momentlab.storage.tables import Row, read_notes, read_rows
+from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
 from momentlab.tasks.job import Job
 
 DETECTION_BOOST = 4  # A label found in every frame counts this much more than one that is only matched.
@@ -45,26 +46,31 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
         raise MomentlabError(
             "With no detector and no open vocabulary there are no nouns. Switch one of them on."
         )
-    detector = (
-        load_detector(Pretrained.from_record(job.key["model"], job.layout)) if params.detector else None
-    )
-    vocabulary = _vocabulary(job, detector.labels if detector else [])
     parts = {table: job.inputs.parts(table) for table in job.stage.inputs}
+    detector = None
+    if params.detector and any(read_notes(parts["frames"][slot.video_id])["frames"] for slot in slots):
+        detector = load_detector(Pretrained.from_record(job.key["model"], job.layout))
+    elif params.detector:
+        say("nouns: the detector needs frames, and there are only features. Give the videos with --videos.")
+    vocabulary = _vocabulary(job, detector.labels if detector else [])
     for slot in progress(slots, "nouns", len(slots), "video"):
-        events, video = (
-            read_rows(parts["events"][slot.video_id]),
-            read_timeline(parts["embeddings"][slot.video_id]),
-        )
-        found = {}
-        if detector:
-            frames = frames_to_detect(video, events, params.frames_per_event)
-            pictures = read_pictures(parts["frames"][slot.video_id], frames)
-            found = dict(zip(sorted(frames), detector.detect(pictures, params.threshold), strict=True))
+        events = read_rows(parts["events"][slot.video_id])
+        video, found = read_timeline(parts["embeddings"][slot.video_id], parts["frames"][slot.video_id]), {}
+        if detector and video.pictures:
+            steps = sorted(frames_to_detect(video, events, params.frames_per_event))
+            found = dict(
+                zip(
+                    steps,
+                    detector.detect(video.pictures(video.middles[steps]), params.threshold),
+                    strict=True,
+                )
+            )
         slot.write(_rows(video, events, found, vocabulary, params.count))
 
 
 def notes(job: Job) -> dict[str, Any]:
-    return {"has_detector": job.params.nouns.detector is not None}
+    first = next(iter(job.inputs.parts("frames").values()))
+    return {"has_detector": job.params.nouns.detector is not None and read_notes(first)["frames"] > 0}
 
 
 def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
@@ -96,6 +102,9 @@ def most_frequent(frames: Sequence[Sequence[Detection]]) -> dict[str, float]:
 def _vocabulary(job: Job, labels: Sequence[str]) -> Vocabulary | None:
     params = job.params.nouns
     if not (params.open_vocabulary or params.words):
+        return None
+    if not matches_text(job.inputs):
+        say(f"nouns: the open vocabulary {UNMATCHED}")
         return None
     words = {
         *(starter_nouns() if params.open_vocabulary else []),

@@ -1,6 +1,7 @@
 """scan: the pipeline's only window on the outside. It lists the videos and writes each stage's key."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,16 @@ from momentlab.storage.files import read_json, write_json
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.tables import Row, read_rows, write_table
+from momentlab.tasks.imported import features_source, with_features
 from momentlab.tasks.job import Job
-from momentlab.tasks.library import NoVideosError, list_videos, name_of, still_growing, videos_folder
+from momentlab.tasks.library import NoVideosError, list_files, name_of, still_growing, videos_folder
 
 
 def run(job: Job) -> None:
     layout, hashes = job.layout, Hashes(job.layout)
     try:
         keys = {stage.name: key_for(stage, layout, job.params, hashes) for stage in KEYED_STAGES}
-        rows = _survey(videos_folder(layout), hashes)
+        rows = _survey(layout, hashes)
         write_table(layout.output("files"), "files", rows)
         hashes.save(forget_unseen=True)
         say(f"scan: {count(len(rows), 'file')}")
@@ -37,30 +39,19 @@ def run(job: Job) -> None:
 
 
 def changed_videos(layout: Layout, hashes: Hashes) -> list[str]:
-    """How the folder differs from the last scan. A video is read only if nothing else can tell."""
-    folder = videos_folder(layout)
+    """How the library differs from the last scan. A video is read only if nothing else can tell."""
     listed = read_rows(layout.output("files")) if layout.output("files").exists() else []
-    before = {row["video"]: row for row in listed}
-    new = changed = 0
-    for path, reason in list_videos(folder).items():
-        row = before.pop(name_of(path, folder), None)
-        if row is None:
-            new += 1
-        elif reason:
-            changed += reason != row["reason"]
-        elif row["video_id"]:
-            changed += not _is_same(path, row, hashes)
-        else:
-            changed += os.access(path, os.R_OK)
-    tallies = {"new": new, "changed": changed, "removed": len(before)}
+    sizes = {row["video"]: row["size_bytes"] for row in listed}
+    before, now = (
+        {row["video"]: (row.get("video_id"), row["reason"]) for row in rows}
+        for rows in (listed, _survey(layout, hashes, sizes))
+    )
+    tallies = {
+        "new": len(now.keys() - before.keys()),
+        "changed": sum(now[video] != before[video] for video in now.keys() & before.keys()),
+        "removed": len(before.keys() - now.keys()),
+    }
     return [f"{count(number, 'video')} {what}" for what, number in tallies.items() if number]
-
-
-def _is_same(path: Path, row: Row, hashes: Hashes) -> bool:
-    try:
-        return path.stat().st_size == row["size_bytes"] and hashes.of(path) == row["video_id"]
-    except OSError:
-        return False
 
 
 def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> dict[str, Any]:
@@ -77,6 +68,10 @@ def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> dic
                 raise MomentlabError(f"{stage.files} names {path}, which is not a file.")
     if stage.model and (name := params.get(stage.model)):
         key["model"] = _model(name, layout, hashes, last.get("model", {}))
+    for parameter in stage.backbones:
+        if parameter.startswith(f"{params.train.model}.") and (name := params.get(parameter)):
+            record = _model(name, layout, hashes, last.get("models", {}).get(parameter, {}))
+            key.setdefault("models", {})[parameter] = record
     return key
 
 
@@ -90,12 +85,18 @@ def _model(name: str, layout: Layout, hashes: Hashes, last: dict[str, Any]) -> d
     return {"name": name, "revision": name if is_yolo(name) else hub_revision(name), "local": False}
 
 
-def _survey(folder: Path, hashes: Hashes) -> list[Row]:
-    found = list_videos(folder)
-    growing = still_growing([path for path, reason in found.items() if not reason])
-    rows = []
+def _survey(layout: Layout, hashes: Hashes, sizes: Mapping[str, int] | None = None) -> list[Row]:
+    """The rows of `files`. Given the last scan's `sizes`, it leaves unread what plainly differs."""
+    features = features_source(layout)
+    rows = [] if features and not layout.setting("videos") else _videos(videos_folder(layout), hashes, sizes)
+    return with_features(rows, features, hashes) if features else rows
+
+
+def _videos(folder: Path, hashes: Hashes, sizes: Mapping[str, int] | None) -> list[Row]:
+    found, rows = list_files(folder), []
+    growing = still_growing([path for path in found if not found[path]]) if sizes is None else set()
     for path, reason in progress(found.items(), "scan", len(found), "file"):
-        row = {
+        row: Row = {
             "video": name_of(path, folder),
             "path": os.fsencode(path.relative_to(folder)),
             "reason": reason,
@@ -104,7 +105,10 @@ def _survey(folder: Path, hashes: Hashes) -> list[Row]:
             row["reason"] = "the file is still being written; the next run will pick it up"
         elif not reason:
             try:
-                row |= {"video_id": hashes.of(path), "size_bytes": path.stat().st_size}
+                size = path.stat().st_size
+                differs = sizes is not None and sizes.get(row["video"], -1) not in (size, None)
+                digest = "unread" if differs else hashes.of(path)
+                row |= {"video_id": digest, "file_hash": digest, "size_bytes": size}
             except OSError as error:
                 row["reason"] = f"the file cannot be read: {error.strerror}"
         rows.append(row)

@@ -14,10 +14,10 @@ SPANS_TRIED_FOR_EACH_RESULT = 3
 
 def search(finder: Finder, query: Query, videos: Sequence[str], top: int, closest: bool) -> list[Moment]:
     """The best `top` moments, best first. Unless `closest`, only those that match well enough."""
-    if len(videos) > SHORTLIST + top:
+    if len(videos) > SHORTLIST + top and finder.matches_text:
         peaks = {video: finder.curve(video, query).max() for video in videos}
         videos = sorted(videos, key=lambda video: -peaks[video])[: SHORTLIST + top]
-    least = -np.inf if closest else finder.relevance.least_score(query)
+    least = -np.inf if closest or not finder.matches_text else finder.relevance.least_score(query)
     best: list[Moment] = []
     for video in videos:
         for moment in _occurrences(finder, video, query, top):

@@ -2,109 +2,142 @@
 
 import csv
 import io
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from momentlab.console import count, say
+from momentlab.errors import MomentlabError
 from momentlab.models.checkpoints import Checkpoint, read_about
-from momentlab.models.query import Example
-from momentlab.storage.files import hash_values, share, write_text
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.query import UNMATCHED, Example, make_queries
+from momentlab.models.span_model import SpanModel
+from momentlab.params import Params, Train
+from momentlab.storage.files import hash_values, remove, share, write_text
 from momentlab.storage.store import digest_of
 from momentlab.storage.tables import Row, read_notes
-from momentlab.tasks.inputs import encoder_of, read_timeline
+from momentlab.tasks.catalogue import Catalogue, say_tally
+from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
 from momentlab.tasks.job import Job
+from momentlab.tasks.labels import Labels, as_example, held_out_videos, peoples_labels, pseudo_labels, sample
 
 LEAST_GUIDED_LABELS = 50
-LEARNT_FROM = ("start_seconds", "end_seconds", "verbs", "nouns", "query", "confidence")
+REMEMBERED_VIDEOS = 64
 
 
 def run(job: Job) -> None:
-    labels = distinct_labels(job.rows("pseudo_labels"))
-    held_out = held_out_videos(list(labels), job.params.train.holdout)
-    chosen = _sample(
-        {video_id: labels[video_id] for video_id in labels.keys() - set(held_out)},
-        job.params.train.most_labels,
-    )
-    parts, features = job.inputs.parts("embeddings"), read_notes(job.inputs.header("embeddings"))
-    content = [(digest_of(parts[video_id].name), rows) for video_id, rows in chosen.items()]
-    key = hash_values(job.recipe, features, held_out, content)
+    params, catalogue, tally = job.params.train, Catalogue(job.inputs), Counter[str]()
+    annotations = catalogue.read(job.layout, params.annotations, tally) if params.annotations else []
+    say_tally("train", tally)
+    if params.annotations and not annotations:
+        raise MomentlabError("Every span in train.annotations is empty or lies outside its video.")
+    rows = [
+        row
+        for row in job.rows("pseudo_labels")
+        if PurePosixPath(row["video"]).is_relative_to(params.folder or ".")
+    ]
+    if params.folder and not rows:
+        raise MomentlabError(f"train.folder is {params.folder!r}, and no pseudo-label is of a video in it.")
+    every, peoples = pseudo_labels(rows), peoples_labels(annotations, catalogue.ids)
+    held_out = held_out_videos(every, params.holdout)
+    pseudo = sample(every, held_out, params.most_labels)
+    about = {
+        "model": params.model,
+        "features": read_notes(job.inputs.header("embeddings")),
+        "videos": sorted({*pseudo, *peoples})[:REMEMBERED_VIDEOS],
+        "held_out": [video_id for video_id in held_out if video_id not in peoples],
+        "annotated": sorted({catalogue.fingerprint(annotation) for annotation in annotations}),
+    }
+    content = [
+        [(digest_of(catalogue.embeddings[id_].name), rows) for id_, rows in labels.items()]
+        for labels in (pseudo, peoples)
+    ]
+    key = hash_values(job.recipe, about, content)
 
     stored = job.layout.store / "train" / f"{key}.safetensors"
     if (earlier := job.earlier_output("model")) and read_about(earlier)["key"] == key:
         share(earlier, stored)
     if job.force or not stored.exists():
-        resume = stored.with_suffix(".resume")
+        progress = stored.with_suffix(".resume")
         if job.force:
-            resume.unlink(missing_ok=True)
-        trained = _train(job, chosen, resume)
-        about = {"model": job.params.train.model, "key": key, "features": features, "held_out": held_out}
-        Checkpoint(about | trained.about, trained.weights).save(stored)
-        resume.unlink(missing_ok=True)
+            remove(progress)
+        trained = _train(job, pseudo, peoples, progress)
+        Checkpoint(about | {"key": key, "curves": []} | trained.about, trained.weights).save(stored)
+        remove(progress)
     else:
         say("train: the same examples were trained on before; that model is reused")
     share(stored, job.output("model"))
     _write_curves(job.output("curves"), read_about(stored)["curves"])
 
 
-def distinct_labels(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Labels by video id, with nothing that depends on a video's name. Copies of a video count once."""
-    names: dict[str, str] = {}
-    labels = defaultdict(list)
-    for row in rows:
-        if names.setdefault(row["video_id"], row["video"]) == row["video"]:
-            labels[row["video_id"]].append({column: row[column] for column in LEARNT_FROM})
-    return labels
-
-
-def held_out_videos(video_ids: Sequence[str], share_out: float) -> list[str]:
-    """Ids are hashes, so the lowest are a random sample that changes little as the library grows."""
-    wanted = max(1, round(share_out * len(video_ids))) if share_out and len(video_ids) > 1 else 0
-    return sorted(video_ids)[:wanted]
-
-
-def _sample(labels: Mapping[str, list[Row]], most: int) -> dict[str, list[Row]]:
-    chosen = {}
-    for video_id in sorted(labels, reverse=True):
-        if most > 0:
-            chosen[video_id] = labels[video_id][:most]
-            most -= len(chosen[video_id])
-    return chosen
-
-
-def _train(job: Job, labels: Mapping[str, list[Row]], resume: Path) -> Checkpoint:
-    params, total = job.params.train, sum(map(len, labels.values()))
-    amount = f"{count(total, 'label')} of {count(len(labels), 'video')}"
+def _train(job: Job, pseudo: Labels, peoples: Labels, progress: Path) -> Checkpoint:
+    params = job.params.train
+    if params.model in ("guided", "similarity") and not matches_text(job.inputs):
+        raise MomentlabError(f"{params.model} {UNMATCHED}")
     if params.model == "similarity":
         say("train: similarity needs no training")
-        return Checkpoint({"curves": []}, {})
-    if params.model == "guided" and (total < LEAST_GUIDED_LABELS or len(labels) < 2):
-        say(f"train: {amount} are too few to learn from, so guided answers as similarity does")
-        return Checkpoint({"curves": []}, {})
+        return Checkpoint({}, {})
+    embeddings, frames = job.inputs.parts("embeddings"), job.inputs.parts("frames")
+    videos = {id_: read_timeline(embeddings[id_], frames[id_]) for id_ in {*pseudo, *peoples}}
+    drafts, marked = (
+        [as_example(label, videos[video_id]) for video_id, rows in labels.items() for label in rows]
+        for labels in (pseudo, peoples)
+    )
+    marked = _with_spans(job, marked, drafts, progress / "default-model")
+    phases = {"pseudo-label": drafts if params.pretrain or not marked else [], "annotation": marked}
+    return _teach(
+        job, job.params, {kind: examples for kind, examples in phases.items() if examples}, progress
+    )
 
-    say(f"train: {params.model} on {amount}")
-    parts, examples = job.inputs.parts("embeddings"), []
-    for video_id, rows in labels.items():
-        video = read_timeline(parts[video_id])
-        examples += [
-            Example(
-                video, (row["start_seconds"], row["end_seconds"]), row["query"], row["verbs"] + row["nouns"]
-            )
-            for row in rows
-        ]
-    module = import_module(f"momentlab.models.{params.model}")
-    settings = params.model_dump(include={"epochs", "batch_size", "learning_rate", "seed"}, exclude_none=True)
-    embed = encoder_of(job.inputs, job.layout).embed_phrases
-    return module.train(examples, replace(module.RECIPE, **settings), resume, embed)
+
+def _teach(job: Job, params: Params, phases: dict[str, list[Example]], progress: Path) -> Checkpoint:
+    name, every = params.train.model, [example for examples in phases.values() for example in examples]
+    videos = len({example.video for example in every})
+    counts = ", then ".join(count(len(examples), kind) for kind, examples in phases.items())
+    amount = f"{counts or 'no labels'} of {count(videos, 'video')}"
+    if name == "guided" and (len(every) < LEAST_GUIDED_LABELS or videos < 2):
+        say(f"train: {amount} are too few to learn from, so guided answers as similarity does")
+        return Checkpoint({}, {})
+    if any(len(examples) < 2 for examples in phases.values()) or not phases:
+        raise MomentlabError(f"{name} cannot be trained on {amount}. Add videos or set train.annotations.")
+
+    from momentlab.models.course import Course
+
+    say(f"train: {name} on {amount}")
+    pretrained = {
+        key: Pretrained.from_record(record, job.layout) for key, record in job.key.get("models", {}).items()
+    }
+    course = Course([*phases.values()], params, progress, encoder_of(job.inputs, job.layout), pretrained)
+    trained = import_module(f"momentlab.models.{name}").train(course)
+    return Checkpoint(trained.about | {"curves": course.curves}, trained.weights)
+
+
+def _with_spans(job: Job, marked: list[Example], drafts: list[Example], progress: Path) -> list[Example]:
+    """Where a sentence came without times, the default model's span for it becomes the label."""
+    untimed = [example for example in marked if not example.spans and example.saliency is None]
+    if not untimed:
+        return marked
+    if not matches_text(job.inputs):
+        raise MomentlabError(
+            f"Finding the spans of {count(len(untimed), 'sentence')} without times {UNMATCHED}"
+        )
+    say(f"train: the default model finds the spans of {count(len(untimed), 'sentence')} without times")
+    defaults = Params(train=Train(seed=job.params.train.seed))
+    model = SpanModel(_teach(job, defaults, {"pseudo-label": drafts}, progress).weights)
+    queries = make_queries(
+        [example.query for example in untimed], encoder_of(job.inputs, job.layout).embed_texts
+    )
+    found = {
+        one: next(model.locate(one.video, query, 0)).span for one, query in zip(untimed, queries, strict=True)
+    }
+    return [replace(example, spans=(found[example],)) if example in found else example for example in marked]
 
 
 def _write_curves(path: Path, curves: Sequence[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(["epoch", "loss", *(curves[0] if curves else [])])), lineterminator="\n"
-    )
+    text, columns = io.StringIO(), dict.fromkeys(["epoch", "loss", *(curves[0] if curves else [])])
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
     writer.writerows(curves)
     write_text(path, text.getvalue())

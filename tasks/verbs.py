@@ -9,7 +9,7 @@ import numpy as np
 
 from momentlab.console import progress
 from momentlab.models.checkpoints import read_about
-from momentlab.models.pretrained import Pretrained, cached_vectors
+from momentlab.models.pretrained import Pretrained, cached_arrays
 from momentlab.models.query import Query, make_queries
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
@@ -17,7 +17,7 @@ from momentlab.models.vocabulary import LOGIT_SCALE
 from momentlab.storage.files import hash_file
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, read_rows
-from momentlab.tasks.inputs import encoder_of, read_grouped, read_timeline, seed_for
+from momentlab.tasks.inputs import encoder_of, matches_text, read_grouped, read_timeline, seed_for
 from momentlab.tasks.job import Job
 from momentlab.tasks.phrasing import Phrasing
 
@@ -26,7 +26,7 @@ PROPOSAL_WEIGHT = 0.5  # VerbBERT is surer than a small corpus warrants, and wou
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    chooser = Chooser(job)
+    chooser, frames_decide = Chooser(job), job.params.verbs.choose == "frames" and matches_text(job.inputs)
     parts = {table: job.inputs.parts(table) for table in ("nouns", "events", "embeddings")}
     for slot in progress(slots, "verbs", len(slots), "video"):
         nouns = read_grouped(parts["nouns"][slot.video_id], "event_id")
@@ -35,7 +35,7 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
             for event in read_rows(parts["events"][slot.video_id])
             if event["event_id"] in nouns
         ]
-        if job.params.verbs.choose == "sample":
+        if not frames_decide:
             slot.write(chooser.sample(events, seed_for(job.params.verbs.seed, slot.video_id)))
         else:
             slot.write(chooser.by_frames(events, read_timeline(parts["embeddings"][slot.video_id])))
@@ -87,7 +87,7 @@ class Chooser:
         def compute(absent: Sequence[tuple[str, ...]]) -> Iterator[np.ndarray]:
             return map(_load_verbbert(self._path, self._hash, self._base).propose, absent)
 
-        return cached_vectors(f"proposals/{self._hash}", [nouns], compute, again=self._job.force)[0]
+        return cached_arrays(f"proposals/{self._hash}", [nouns], compute, again=self._job.force)[0]
 
     def _rows(self, event: Row, indices: np.ndarray, scores: np.ndarray, source: str) -> Iterator[Row]:
         for rank, (index, score) in enumerate(
@@ -114,5 +114,5 @@ def _load_verbbert(path: Path, content_hash: str, base: Pretrained) -> Any:
 
 def _fit(query: Query, frames: np.ndarray, average: np.ndarray) -> float:
     """How well a phrase fits the frames, counting twice what sets them apart, and which way they change."""
-    fit = (2 * frames.mean(axis=0) - average) @ query.vector
+    fit = (2 * frames.mean(axis=0) - average) @ query.matched_vector
     return float(fit if query.direction is None else fit + (frames[-1] - frames[0]) @ query.direction)

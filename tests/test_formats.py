@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from momentlab import MomentlabError, limits
-from momentlab.formats.annotations import Annotation, read_annotations
+from momentlab.formats.annotation import Annotation
+from momentlab.formats.annotations import read_annotations
 from momentlab.formats.corpus import read_corpus
 from momentlab.formats.names import VideoNames
 from momentlab.formats.pictures import read_picture

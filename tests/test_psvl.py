@@ -1,18 +1,14 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from scenes import WIDTH, concept, timeline
+from scenes import WIDTH, concept, course_of, mean_iou, three_things, timeline
 
-from momentlab.metrics.spans import iou
 from momentlab.models import psvl
 from momentlab.models.blocks import pad
 from momentlab.models.psvl_network import PsvlNetwork, guide_loss, regression_loss
-from momentlab.models.query import Example, Query
-
-THINGS = ["door", "cup", "dog"]
+from momentlab.models.query import Query
 
 
 def test_regression_loss_by_hand():
@@ -43,21 +39,13 @@ def test_padding_and_batch_order_change_nothing(training):
 def test_it_learns_to_read_the_query_and_works_on_long_videos(tmp_path):
     generator = np.random.default_rng(0)
 
-    def example():
-        order, asked = generator.permutation(3).tolist(), generator.integers(3)
-        video = timeline([(thing, 3) for thing in order], seed=generator.integers(10**6))
-        return Example(
-            video, (3 * order.index(asked), 3 * order.index(asked) + 3), THINGS[asked], [THINGS[asked]]
-        )
-
-    recipe = replace(psvl.RECIPE, epochs=30, batch_size=16, anneal=True)
-    model = psvl.Psvl(psvl.train([example() for _ in range(128)], recipe, tmp_path / "resume", None))
-
-    def miou(ask):
-        cases = [example() for _ in range(30)]
-        found = [next(model.locate(case.video, Query(ask(case), concept(0)), 0)) for case in cases]
-        return np.mean([iou(span, case.span).item() for span, case in zip(found, cases, strict=True)])
-
-    assert miou(lambda case: "the door") < 0.45 < 0.6 < miou(lambda case: f"the {case.query}")
-    start, end = next(model.locate(timeline([(1, 900), (0, 100)]), Query("door", concept(0)), 0))
+    labels, unseen = ([three_things(generator) for _ in range(count)] for count in (128, 30))
+    model = psvl.Model(psvl.train(course_of(labels, tmp_path, train={"epochs": 25, "batch_size": 16})), None)
+    assert (
+        mean_iou(model, unseen, lambda _: "the door")
+        < 0.45
+        < 0.6
+        < mean_iou(model, unseen, lambda case: case.query)
+    )
+    start, end = next(model.locate(timeline([(1, 900), (0, 100)]), Query("door", concept(0)), 0)).span
     assert 832 <= start < end <= 1000

@@ -95,7 +95,15 @@ def test_long_short_and_repeating_videos_straight_after_embed(demo, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/commands.md", "docs/tables.md", "docs/parameters.md", "docs/operating.md"]
+    "page",
+    [
+        "README.md",
+        "docs/commands.md",
+        "docs/formats.md",
+        "docs/tables.md",
+        "docs/parameters.md",
+        "docs/operating.md",
+    ],
 )
 def test_the_examples_in_the_docs_run(demo, page, tmp_path):
     folder = shutil.copytree(demo.layout.root, tmp_path / "demo")

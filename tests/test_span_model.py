@@ -1,11 +1,11 @@
-from dataclasses import replace
 from itertools import combinations, islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import WIDTH, concept, from_vectors, query, timeline
+from scenes import WIDTH, concept, course_of, from_vectors, query, timeline
 
 from momentlab.metrics.spans import iou
 from momentlab.models import guided
@@ -14,7 +14,7 @@ from momentlab.models.span_model import SpanModel, candidates
 
 
 def best(video, asked, model=None):
-    return next((model or SpanModel()).locate(video, asked, 0))
+    return next((model or SpanModel()).locate(video, asked, 0)).span
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_opposite_actions_get_their_own_spans():
 @given(st.integers(1, 300), st.sampled_from([0, 0.5]), st.sampled_from([0, 1]))
 def test_answers_lie_in_the_video_and_keep_apart(seconds, most_overlap, noise):
     video = timeline([(0, seconds)], noise, seed=seconds)
-    spans = list(islice(SpanModel().locate(video, query(1, concept(2)), most_overlap), 4))
+    spans = [found.span for found in islice(SpanModel().locate(video, query(1, concept(2)), most_overlap), 4)]
     assert spans
     assert all(0 <= start < end <= seconds for start, end in spans)
     assert all(iou(*pair).item() <= most_overlap for pair in combinations(spans, 2))
@@ -57,15 +57,14 @@ def test_guided_learns_that_moments_are_where_things_move(tmp_path):
         vectors = concept(0) + generator.normal(0, 0.03, (40, WIDTH))
         vectors[moving : moving + 6, 2:] += generator.normal(0, 0.1, (6, WIDTH - 2))
         vectors[np.r_[moving : moving + 6, still : still + 6], 1] += 0.3
-        return Example(from_vectors(vectors), (moving, moving + 6), "thing", [])
-
-    def train(seed):
-        recipe = replace(guided.RECIPE, seed=seed)
-        return guided.train(labels, recipe, tmp_path / f"{seed}", lambda texts: [concept(1)] * len(texts))
+        return Example(from_vectors(vectors), ((moving, moving + 6),), "thing")
 
     labels, unseen = [example() for _ in range(200)], [example() for _ in range(40)]
+    course = course_of(
+        labels, tmp_path, SimpleNamespace(embed_phrases=lambda texts: [concept(1)] * len(texts))
+    )
     untrained, trained = (
-        np.mean([iou(best(case.video, query(1), model), case.span).item() for case in unseen])
-        for model in (SpanModel(), SpanModel(train(0).weights))
+        np.mean([iou(best(case.video, query(1), model), case.spans).item() for case in unseen])
+        for model in (SpanModel(), SpanModel(guided.train(course).weights))
     )
     assert untrained < 0.6 < 0.8 < trained

@@ -61,3 +61,14 @@ def save_detector(folder):
     )
     hf.DetrForObjectDetection(config).save_pretrained(folder)
     hf.DetrImageProcessor().save_pretrained(folder)
+
+
+def save_tvp_backbones(folder):
+    torch.manual_seed(0)
+    words = tokenizer()
+    config = hf.ResNetConfig(embedding_size=32, hidden_sizes=[32, 64], depths=[1, 1], layer_type="basic")
+    hf.ResNetModel(config).save_pretrained(folder / "resnet")
+    hf.BertModel(hf.BertConfig(vocab_size=len(words), **SMALL | {"num_hidden_layers": 2})).save_pretrained(
+        folder / "bert"
+    )
+    words.save_pretrained(folder / "bert")

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from momentlab.console import printable, say
+from momentlab.formats.cells import as_text
 
 MOST_TABLE_ROWS = 10_000
 MOST_LIST_ITEMS = 12
@@ -88,8 +89,7 @@ def _cell(value: Any) -> str:
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
-        # A spreadsheet would run text that starts like a formula. The apostrophe marks it as text.
-        return "'" + value if value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else value
+        return as_text(value)
     if isinstance(value, list | tuple | dict):
         return json.dumps(_plain(value), ensure_ascii=False)
     return _plain(value) if isinstance(value, bytes) else value

@@ -45,6 +45,9 @@ def search(
         bool, typer.Option("--closest", help="Give the nearest, even if none matches.")
     ] = False,
     curve: Annotated[bool, typer.Option("--curve", help="Score each second of --video instead.")] = False,
+    words: Annotated[
+        bool, typer.Option("--words", help="As --curve, with CG-DETR's weight on each word.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the moments that a sentence describes."""
@@ -53,10 +56,10 @@ def search(
     if (sentence is None) == (picture is None):
         raise MomentlabError("Give either a sentence or --picture FILE.")
     query = read_picture(picture) if picture else sentence
-    if curve:
+    if curve or words:
         if video is None:
-            raise MomentlabError("--curve needs --video.")
-        steps = context.obj.relevance(query, video)
+            raise MomentlabError("--curve and --words need --video.")
+        steps = context.obj.relevance(query, video, words)
         return (
             print_json(steps)
             if as_json
@@ -76,6 +79,19 @@ def predict(
 ) -> None:
     """Find the best spans for each query of a file."""
     say(f"Wrote {count(len(context.obj.predict(queries, out)), 'prediction')} to {out}.")
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    form: Annotated[
+        str, typer.Option("--format", help="charades, activitynet, qvhighlights, tacos, psvl, csv or webvtt.")
+    ],
+    out: Annotated[Path, typer.Option(help="A file, or for webvtt a folder.")],
+    least_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out labels below this.")] = 0,
+) -> None:
+    """Write the pseudo-labels in one of the field's formats."""
+    say(f"Wrote {count(context.obj.export(form, out, least_confidence), 'label')} to {out}.")
 
 
 @app.command()
@@ -153,5 +169,7 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
 
 
 def _figure(report: dict[str, Any], metric: str) -> list[Any]:
+    if metric not in report:
+        return [None, None]
     low, high = report["intervals"][metric]
     return [report[metric], f"{low:.2f} to {high:.2f}"]

@@ -11,7 +11,11 @@ from momentlab.cli.output import print_json, print_moments, print_table
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 
-Videos = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of videos. It is remembered.")]
+Videos = Annotated[str | None, typer.Option(metavar="DIR", help="The folder of videos. It is remembered.")]
+Features = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Your own features: a folder of .npy or .npz, or an HDF5 file."),
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Save a parameter to params.yaml.")
 ]
@@ -42,9 +46,15 @@ def demo(context: typer.Context) -> None:
 
 
 @app.command()
-def init(context: typer.Context, videos: Videos = None, settings: Settings = None, ray: Ray = None) -> None:
+def init(
+    context: typer.Context,
+    videos: Videos = None,
+    features: Features = None,
+    settings: Settings = None,
+    ray: Ray = None,
+) -> None:
     """Create the workspace and stop."""
-    context.obj.init(videos, _parse(settings), ray)
+    context.obj.init(videos, _parse(settings), features, ray)
     say(f"The workspace {context.obj.layout.root} is ready.")
 
 
@@ -53,6 +63,7 @@ def run(
     context: typer.Context,
     stages: Annotated[list[str] | None, typer.Argument(help="Stop after these. Default: all.")] = None,
     videos: Videos = None,
+    features: Features = None,
     settings: Settings = None,
     ray: Ray = None,
     force: Annotated[
@@ -60,7 +71,9 @@ def run(
     ] = False,
 ) -> None:
     """Bring the stages up to date, creating the workspace if need be."""
-    context.obj.run(*stages or [], videos=videos, params=_parse(settings), ray=ray, force=force)
+    context.obj.run(
+        *stages or [], videos=videos, params=_parse(settings), features=features, ray=ray, force=force
+    )
 
 
 @app.command()

@@ -1,84 +1,140 @@
-"""Files of queries, with or without the spans that people marked for them."""
+"""Reading the field's annotation files. The content tells the format, whatever the file is called."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from momentlab import limits
 from momentlab.errors import MomentlabError
+from momentlab.formats.annotation import CLIP_SECONDS, Annotation
+from momentlab.formats.table import read_table
 from momentlab.formats.text import field, json_document, json_object, parse_lines, read_text, seconds, span
 
-
-@dataclass(frozen=True)
-class Annotation:
-    qid: int | str
-    video: str
-    query: str
-    spans: tuple[tuple[float, float], ...] = ()
-    duration_seconds: float | None = None
-
-    def __post_init__(self) -> None:
-        check_query(self.query)
-
-
-def check_query(query: str) -> None:
-    if not query.strip():
-        raise ValueError("the sentence is empty")
-    if len(query) > limits.QUERY_CHARACTERS:
-        raise ValueError(f"the sentence is longer than the limit of {limits.QUERY_CHARACTERS:,} characters")
+UNNUMBERED = -1
 
 
 def read_annotations(path: Path) -> list[Annotation]:
-    """Read a Charades-STA, QVHighlights or ActivityNet Captions file. The content tells which."""
     text = read_text(path)
     if re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', text):
-        annotations = _activitynet(path, json_document(path, text))
+        found = _entries(path, json_document(path, text).items(), _activitynet)
+    elif re.match(r"\s*\[\s*[{\]]", text):
+        found = _entries(path, enumerate(json_document(path, text), start=1), _listed)
+    elif text.lstrip().startswith("{"):
+        found = parse_lines(path, text, lambda line: _qvhighlights(json_object(line)))
+    elif re.match(r"\s*[^\n#]+##", text):
+        found = parse_lines(path, text, _charades)
     else:
-        annotations = parse_lines(path, text, _qvhighlights if text.lstrip().startswith("{") else _charades)
-    if not annotations:
+        found = list(read_table(path, text, UNNUMBERED))
+    if not found:
         raise MomentlabError(f"{path} holds no queries.")
+    annotations = [
+        replace(one, qid=place) if one.qid == UNNUMBERED else one for place, one in enumerate(found)
+    ]
     qid, uses = Counter(str(annotation.qid) for annotation in annotations).most_common(1)[0]
     if uses > 1:
         raise MomentlabError(f"{path}: {uses} queries have the qid {qid}. Give each its own.")
     return annotations
 
 
-def _charades(line: str, position: int) -> Annotation:
+def duration_of(record: dict[str, Any]) -> float | None:
+    return None if record.get("duration") is None else seconds(record["duration"])
+
+
+def _charades(line: str) -> Annotation:
     head, mark, sentence = line.partition("##")
     fields = head.rsplit(maxsplit=2)
-    if not mark or len(fields) != 3:
+    if not mark or len(fields) not in (1, 3):
         raise ValueError(f"expected 'VIDEO START END##sentence', not {line[:60]!r}")
-    return Annotation(position, fields[0], sentence.strip(), (span(fields[1:]),))
+    return Annotation(UNNUMBERED, fields[0], sentence.strip(), (span(fields[1:]),) if fields[1:] else ())
 
 
-def _qvhighlights(line: str, position: int) -> Annotation:
-    record = json_object(line)
+def _qvhighlights(record: dict[str, Any]) -> Annotation:
+    """Also TACoS and TVSum, as CG-DETR and lighthouse hold them."""
     windows = field(record, "relevant_windows", list) if record.get("relevant_windows") else []
+    is_tvsum = record.get("label") is not None
     return Annotation(
-        qid=field(record, "qid", int | str) if "qid" in record else position,
+        qid=field(record, "qid", int | str) if "qid" in record else UNNUMBERED,
         video=str(field(record, "vid", int | str)),
         query=field(record, "query", str).strip(),
         spans=tuple(map(span, windows)),
         duration_seconds=duration_of(record),
+        ratings=numbers(record, "label", 2) if is_tvsum else _clip_ratings(record),
+        category=str(record.get("domain", "")) if is_tvsum else None,
     )
 
 
-def _activitynet(path: Path, videos: dict[str, Any]) -> list[Annotation]:
-    annotations: list[Annotation] = []
-    for video, record in videos.items():
+def _clip_ratings(record: dict[str, Any]) -> np.ndarray | None:
+    if not record.get("saliency_scores"):
+        return None
+    clips, given = numbers(record, "relevant_clip_ids", 1).astype(int), numbers(record, "saliency_scores", 2)
+    count = max(int((duration_of(record) or 0) // CLIP_SECONDS), clips.max(initial=0) + 1)
+    if len(clips) != len(given) or clips.min() < 0 or count * CLIP_SECONDS > limits.VIDEO_SECONDS:
+        raise ValueError(
+            "'relevant_clip_ids' must number one clip of the video for each row of 'saliency_scores'"
+        )
+    ratings = np.zeros((count, given.shape[1]))
+    ratings[clips] = given
+    return ratings
+
+
+def numbers(record: dict[str, Any], name: str, axes: int) -> np.ndarray:
+    values = field(record, name, list)
+    with suppress(ValueError, TypeError):
+        if (array := np.array(values, dtype=float)).ndim == axes and array.size and np.isfinite(array).all():
+            return array
+    raise ValueError(f"{name!r} must be a list of {'equally long lists of ' * (axes - 1)}numbers")
+
+
+def _entries(path: Path, entries: Iterable[tuple[Any, Any]], parse: Any) -> list[Annotation]:
+    annotations = []
+    for name, record in entries:
         try:
-            sentences, timestamps = field(record, "sentences", list), field(record, "timestamps", list)
-            if len(sentences) != len(timestamps):
-                raise ValueError(f"it has {len(sentences)} sentences but {len(timestamps)} timestamps")
-            for sentence, pair in zip(sentences, timestamps, strict=True):
-                query, spans = str(sentence or "").strip(), (span(pair),)
-                annotations.append(Annotation(len(annotations), video, query, spans, duration_of(record)))
+            annotations += parse(name, record)
         except ValueError as error:
-            raise MomentlabError(f"{path}, video {video}: {error}.") from None
+            raise MomentlabError(f"{path}, entry {name}: {error}.") from None
     return annotations
 
 
-def duration_of(record: dict[str, Any]) -> float | None:
-    return None if record.get("duration") is None else seconds(record["duration"])
+def _activitynet(video: str, record: Any) -> Iterator[Annotation]:
+    """Also TACoS as first released, which counts frames."""
+    sentences = field(record, "sentences", list)
+    timestamps = field(record, "timestamps", list) if record.get("timestamps") else [None] * len(sentences)
+    if len(sentences) != len(timestamps):
+        raise ValueError(f"it has {len(sentences)} sentences but {len(timestamps)} timestamps")
+    in_frames = "num_frames" in record and "duration" not in record
+    unit = 1 / _positive(record, "fps") if in_frames else 1
+    duration = _positive(record, "num_frames") * unit if in_frames else duration_of(record)
+    for sentence, pair in zip(sentences, timestamps, strict=True):
+        yield Annotation(UNNUMBERED, video, str(sentence or "").strip(), _scaled(pair, unit), duration)
+
+
+def _listed(_: int, record: Any) -> Iterator[Annotation]:
+    video = str(field(record, "vid", int | str))
+    if "temporal_gt" in record:  # VidSTG, without its boxes. Its last frame is inclusive.
+        first, last = (field(record["temporal_gt"], name, int) for name in ("begin_fid", "end_fid"))
+        unit = 1 / _positive(record, "fps")
+        for item in (*field(record, "captions", list), *field(record, "questions", list)):
+            spans, duration = _scaled([first, last + 1], unit), _positive(record, "frame_count") * unit
+            yield Annotation(UNNUMBERED, video, field(item, "description", str), spans, duration)
+    elif "timestamp" in record:  # PSVL, whose times are shares of the duration.
+        duration = _positive(record, "duration")
+        query = str(record.get("sentence") or " ".join(map(str, field(record, "tokens", list))))
+        yield Annotation(UNNUMBERED, video, query, _scaled(record["timestamp"], duration), duration)
+    else:
+        yield _qvhighlights(record)
+
+
+def _scaled(pair: Any, unit: float) -> tuple[tuple[float, float], ...]:
+    return () if pair is None else ((span(pair)[0] * unit, span(pair)[1] * unit),)
+
+
+def _positive(record: Any, name: str) -> float:
+    if not (value := field(record, name, int | float)) > 0:
+        raise ValueError(f"{name!r} cannot be {value}")
+    return value

@@ -7,6 +7,11 @@ from pathlib import PurePosixPath
 
 from momentlab.errors import MomentlabError, suggest
 
+VIDEO_EXTENSIONS = frozenset(
+    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .h264 .hevc .ivf .m2t .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg "
+    ".mts .mxf .nut .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
+)
+
 
 class VideoNames:
     """Finds a video by its path, its path without the extension, its file name or its stem."""
@@ -31,6 +36,12 @@ class VideoNames:
                 case [first, second, *_]:
                     raise MomentlabError(f"{name!r} may mean {first!r} or {second!r}. Give the whole path.")
         return None
+
+    def shortest(self, video: str) -> str:
+        """The video without its extension, as annotation files name it, unless that would mean another."""
+        path = PurePosixPath(video)
+        name = str(path.with_suffix("")) if path.suffix.lower() in VIDEO_EXTENSIONS else video
+        return name if name not in self._exact and self._spellings[1][_plain(name)] == [video] else video
 
     def require(self, name: str) -> str:
         if video := self.find(name):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotations import duration_of
+from momentlab.formats.annotations import duration_of, numbers
 from momentlab.formats.text import field, json_object, parse_lines, read_text, seconds, span
 
 
@@ -17,6 +17,7 @@ class Prediction:
     query: str | None
     windows: tuple[tuple[float, float, float], ...]  # Start, end and score, best first.
     duration_seconds: float | None = None
+    saliency: list[float] | None = None  # For each clip of two seconds.
 
 
 def read_predictions(path: Path) -> dict[str, Prediction]:
@@ -36,19 +37,28 @@ def format_predictions(predictions: Iterable[Prediction]) -> str:
             "vid": prediction.video,
             "duration": prediction.duration_seconds,
             "pred_relevant_windows": prediction.windows,
+            "pred_saliency_scores": prediction.saliency,
         }
         for prediction in predictions
     )
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def _prediction(line: str, position: int) -> Prediction:
+def _prediction(line: str) -> Prediction:
     record = json_object(line)
-    windows = field(record, "pred_relevant_windows", list)
+    saliency = (
+        numbers(record, "pred_saliency_scores", 1).tolist() if record.get("pred_saliency_scores") else None
+    )
+    windows = (
+        []
+        if saliency and "pred_relevant_windows" not in record
+        else field(record, "pred_relevant_windows", list)
+    )
     return Prediction(
         qid=field(record, "qid", int | str),
         video=None if record.get("vid") is None else str(record["vid"]),
         query=record.get("query"),
         windows=tuple((*span(window), seconds(window[2]) if len(window) > 2 else 0.0) for window in windows),
         duration_seconds=duration_of(record),
+        saliency=saliency,
     )

@@ -27,14 +27,14 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def parse_lines(path: Path, text: str, parse: Callable[[str, int], T]) -> list[T]:
-    """Parse each line that is not blank, given with its position among those. Errors name the line."""
+def parse_lines(path: Path, text: str, parse: Callable[[str], T]) -> list[T]:
+    """Parse each line that is not blank. Errors name the line."""
     parsed: list[T] = []
     # Not splitlines(), which also breaks at characters that a sentence may hold.
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             try:
-                parsed.append(parse(line.strip(), len(parsed)))
+                parsed.append(parse(line.strip()))
             except ValueError as error:
                 raise MomentlabError(f"{path}, line {number}: {error}.") from None
     return parsed
@@ -65,12 +65,12 @@ def field(record: Any, name: str, kind: Any) -> Any:
     return record[name]
 
 
-def seconds(value: Any) -> float:
+def seconds(value: Any, decimal_comma: bool = False) -> float:
     """Read 62.5, "62,5", "1:02.5" or "0:01:02.5"."""
     if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
     text = str(value).strip()
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(
             f"{text!r} may mean {text.replace(',', '')} or {text.replace(',', '.')}; write one of those"
         )

@@ -57,16 +57,19 @@ def from_overlaps(overlaps: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def estimate(values: Mapping[str, np.ndarray], videos: Sequence[str]) -> dict[str, Estimate]:
-    """Means over queries. Whole videos are resampled, as the queries of one video go together."""
-    _, group, sizes = np.unique(videos, return_inverse=True, return_counts=True)
-    totals = np.stack([*(np.bincount(group, weights=column) for column in values.values()), sizes], axis=1)
+    """Means over the queries that are not NaN. Whole videos are resampled, as their queries go together."""
+    names, group = np.unique(videos, return_inverse=True)
+    columns = [*map(np.nan_to_num, values.values()), *(~np.isnan(column) for column in values.values())]
+    totals = np.stack([np.bincount(group, weights=column) for column in columns], axis=1)
     generator = np.random.default_rng(0)
-    drawn = np.stack(
-        [totals[generator.integers(len(sizes), size=len(sizes))].sum(0) for _ in range(RESAMPLES)]
+    draws = (
+        np.bincount(generator.integers(len(names), size=len(names)), minlength=len(names))
+        for _ in range(RESAMPLES)
     )
-    lows, highs = np.percentile(drawn[:, :-1] / drawn[:, -1:], [2.5, 97.5], axis=0)
+    sums, counts = np.hsplit(np.stack([drawn @ totals for drawn in draws]), 2)
+    lows, highs = np.nanpercentile(sums / np.where(counts, counts, np.nan), [2.5, 97.5], axis=0)
     return {
-        metric: Estimate(*(round(100 * float(share), 2) for share in (column.mean(), low, high)))
+        metric: Estimate(*(round(100 * float(share), 2) for share in (np.nanmean(column), low, high)))
         for (metric, column), low, high in zip(values.items(), lows, highs, strict=True)
     }
 
@@ -75,4 +78,4 @@ def paired_difference(
     ours: Mapping[str, np.ndarray], theirs: Mapping[str, np.ndarray], videos: Sequence[str]
 ) -> dict[str, Estimate]:
     """How far `ours` is ahead on the same queries. Far tighter than comparing two intervals."""
-    return estimate({metric: ours[metric] - theirs[metric] for metric in ours}, videos)
+    return estimate({metric: ours[metric] - theirs[metric] for metric in ours if metric in theirs}, videos)

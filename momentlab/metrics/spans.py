@@ -7,6 +7,10 @@ from numpy.typing import ArrayLike
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """The IoU of each of `first` with each of `second`."""
     a, b = (np.asarray(spans, dtype=float).reshape(-1, 2) for spans in (first, second))
-    overlap = (np.minimum(a[:, None, 1], b[:, 1]) - np.maximum(a[:, None, 0], b[:, 0])).clip(min=0)
-    union = (a[:, 1] - a[:, 0])[:, None] + (b[:, 1] - b[:, 0]) - overlap
+    return paired_iou(a[:, None], b)
+
+
+def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    overlap = (np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])).clip(min=0)
+    union = (a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - overlap
     return np.divide(overlap, union, out=np.zeros_like(overlap), where=overlap > 0)

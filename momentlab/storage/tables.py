@@ -25,7 +25,14 @@ _WORDS = {"nouns": pa.list_(_TEXT), "verbs": pa.list_(_TEXT)}
 _USE = pa.struct({"verb": _TEXT, "link": _TEXT, "noun": _TEXT})
 
 _COLUMNS = {
-    "files": {**_VIDEO, "path": pa.binary(), "size_bytes": _INTEGER, "reason": _TEXT},
+    "files": {
+        **_VIDEO,
+        "path": pa.binary(),
+        "size_bytes": _INTEGER,
+        "file_hash": _TEXT,
+        "features": pa.binary(),
+        "reason": _TEXT,
+    },
     "videos": {
         **_VIDEO,
         "status": _TEXT,

@@ -1,0 +1,232 @@
+"""CG-DETR's network (Moon et al., 2023): correlation-guided moment retrieval and highlight detection."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from momentlab.models.blocks import Attention, Dropout, Encoder, Residual, attend, feed_forward, mlp, sine
+from momentlab.params import CgDetr
+
+HEADS = 8
+MOMENTS = 10
+POOL_SIZE, POOL_PICKS = 10, 2
+
+
+@dataclass(frozen=True)
+class Clips:
+    states: Tensor
+    mask: Tensor
+    positions: Tensor
+
+
+@dataclass(frozen=True)
+class Text:
+    """The dummy tokens, then the words."""
+
+    states: Tensor
+    mask: Tensor
+    dummies: int
+
+    def __getitem__(self, examples: Tensor) -> "Text":
+        return Text(self.states[examples], self.mask[examples], self.dummies)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the encoder makes of a video and a text."""
+
+    memory: Tensor
+    saliency: Tensor
+    attention: Tensor  # From each clip to each dummy and word.
+    relevance: Tensor  # Each clip's attention to the words together.
+
+
+class Projection(nn.Module):
+    def __init__(self, input_width: int, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(nn.LayerNorm(input_width), Dropout(0.5), nn.Linear(input_width, width), nn.ReLU()),
+            *(nn.LayerNorm(width), Dropout(0.5), nn.Linear(width, width)),
+        )
+        self.kind = nn.Parameter(0.02 * torch.randn(width))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.layers(features) + self.kind
+
+
+class AdaptiveCrossLayer(nn.Module):
+    """Dummies take attention but give nothing, so a clip absorbs the text only as far as it is relevant."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.output, self.after_attention = nn.Linear(width, width), Residual(width, normalise=False)
+        self.block, self.after_block = (
+            nn.Sequential(nn.LayerNorm(width), feed_forward(width)),
+            Residual(width),
+        )
+
+    def forward(self, states: Tensor, positions: Tensor, text: Text) -> tuple[Tensor, Tensor]:
+        query, key = (
+            part.unflatten(-1, (HEADS, -1)).transpose(1, 2) for part in (states + positions, text.states)
+        )
+        logits = (query @ key.mT).float() / query.shape[-1] ** 0.5
+        weights = logits.masked_fill(~text.mask[:, None, None], -torch.inf).softmax(-1)
+        gathered = (weights[..., text.dummies :] @ key[:, :, text.dummies :]).transpose(1, 2).flatten(2)
+        return self.digest(self.after_attention(states, self.output(gathered))), weights.mean(1)
+
+    def digest(self, states: Tensor) -> Tensor:
+        return self.after_block(states, self.block(states))
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, width: int, is_first: bool) -> None:
+        super().__init__()
+        self.is_first = is_first
+        names = ["self_query", "self_key", "query", "key", "value", "key_position", "anchor", "output"]
+        self.linear = nn.ModuleDict(
+            {name: nn.Linear(width, width) for name in names + ["query_position"] * is_first}
+        )
+        self.attention, self.block = Attention(width, HEADS), feed_forward(width)
+        self.residuals = nn.ModuleList(Residual(width) for _ in range(3))
+
+    def forward(
+        self, content: Tensor, position: Tensor, anchor_code: Tensor, memory: Tensor, clips: Clips
+    ) -> Tensor:
+        linear, everyone = self.linear, content.new_ones(content.shape[:2], dtype=torch.bool)
+        placed = (content + linear[name](position) for name in ("self_query", "self_key"))
+        content = self.residuals[0](content, self.attention(*placed, everyone, content))
+
+        query, key, key_position = (
+            linear["query"](content),
+            linear["key"](memory),
+            linear["key_position"](clips.positions),
+        )
+        if self.is_first:  # The content is still zero, and would have nothing to ask.
+            query, key = query + linear["query_position"](position), key + key_position
+        query, key = _side_by_side(query, linear["anchor"](anchor_code)), _side_by_side(key, key_position)
+        gathered = attend(query, key, linear["value"](memory), clips.mask, HEADS)
+        content = self.residuals[1](content, linear["output"](gathered))
+        return self.residuals[2](content, self.block(content))
+
+
+class Decoder(nn.Module):
+    """Each of ten queries refines an anchor, a centre and a width, over three layers, as in DAB-DETR."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.anchors = nn.Parameter(torch.randn(MOMENTS, 2))
+        self.layers = nn.ModuleList(DecoderLayer(width, is_first=number == 0) for number in range(3))
+        self.position, self.scale, self.reach = (
+            mlp(width, width, width),
+            mlp(width, width, width),
+            mlp(width, width, 1),
+        )
+        self.refine, self.span = mlp(width, width, width, 2), mlp(width, width, width, 2)
+        self.norm, self.foreground = nn.LayerNorm(width), nn.Linear(width, 2)
+        for parameter in self.refine[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, memory: Tensor, clips: Clips) -> tuple[Tensor, Tensor]:
+        """For each layer: each query's centre and width, and its logits for foreground and background."""
+        anchors = shown = self.anchors.expand(len(memory), -1, -1)
+        content, spans, logits = memory.new_zeros(len(memory), MOMENTS, self.width), [], []
+        for number, layer in enumerate(self.layers):
+            code = sine(anchors.sigmoid(), self.width // 2).flatten(-2)
+            modulation = self.reach(content).sigmoid() / anchors[..., 1:].sigmoid().clamp(min=1e-3)
+            anchor_code = code * modulation * (self.scale(content) if number else 1)
+            content = layer(content, self.position(code), anchor_code, memory, clips)
+            normalised = self.norm(content)
+            spans.append((shown + self.span(normalised)).sigmoid())
+            logits.append(self.foreground(normalised).float())
+            # The next layer's span trains this refinement. Its attention does not.
+            shown = anchors + self.refine(content)
+            anchors = shown.detach()
+        return torch.stack(spans), torch.stack(logits)
+
+
+class CgDetrNetwork(nn.Module):
+    def __init__(self, video_width: int, text_width: int, options: CgDetr) -> None:
+        super().__init__()
+        self.options, width = options, options.width
+        self.video_projection, self.text_projection = (
+            Projection(video_width + 2, width),
+            Projection(text_width, width),
+        )
+        self.dummies, self.dummy_positions = (
+            nn.Parameter(torch.randn(options.dummies, width)) for _ in range(2)
+        )
+        self.dummy_encoder = Encoder(width, HEADS, 2 if options.dummies else 0)
+        self.cross_layers = nn.ModuleList(AdaptiveCrossLayer(width) for _ in range(2))
+        self.pool = nn.Parameter(torch.randn(POOL_SIZE if options.saliency_token else 1, width))
+        self.token_position = nn.Parameter(torch.randn(width))
+        self.encoder, self.decoder = Encoder(width, HEADS, 3), Decoder(width)
+        self.clip_saliency, self.token_saliency = nn.Linear(width, width), nn.Linear(width, width)
+        for part in (self.dummy_encoder, self.cross_layers, self.encoder, self.decoder.layers):
+            start_evenly(part)
+
+    def clips(self, video: Tensor, mask: Tensor) -> Clips:
+        lengths = mask.sum(1, keepdim=True)
+        ends = mask.cumsum(1) / lengths
+        features = torch.cat([video, torch.stack([ends - 1 / lengths, ends], dim=-1)], dim=-1)
+        return Clips(self.video_projection(features), mask, sine(ends, self.options.width))
+
+    def text(self, tokens: Tensor, mask: Tensor) -> Text:
+        words, count = self.text_projection(tokens), self.options.dummies
+        if not count:
+            return Text(words, mask, 0)
+        mask = functional.pad(mask, (count, 0), value=True)
+        positions = functional.pad(self.dummy_positions, (0, 0, 0, words.shape[1]))
+        dummies = self.dummy_encoder(prepend(self.dummies, words), mask, positions, first=count)
+        return Text(torch.cat([dummies, words], dim=1), mask, count)
+
+    def read(self, clips: Clips, text: Text) -> Reading:
+        states, weights = clips.states, []
+        for layer in self.cross_layers:
+            states, layer_weights = layer(states, clips.positions, text)
+            weights.append(layer_weights)
+        attention = torch.stack(weights).mean(0)
+        relevance = attention[..., text.dummies :].sum(-1) * clips.mask
+        token = self._saliency_token(clips, relevance.detach())[:, None]
+        for layer in self.cross_layers:
+            token = layer.digest(token)  # type: ignore[operator]
+        mask = functional.pad(clips.mask, (1, 0), value=True)
+        encoded = self.encoder(
+            torch.cat([token, states], dim=1), mask, prepend(self.token_position[None], clips.positions)
+        )
+        summary, memory = encoded[:, :1], encoded[:, 1:] + encoded[:, :1]
+        saliency = (self.clip_saliency(memory).float() * self.token_saliency(summary)).sum(
+            -1
+        ) / self.options.width**0.5
+        return Reading(memory, saliency, attention, relevance)
+
+    def _saliency_token(self, clips: Clips, relevance: Tensor) -> Tensor:
+        """The video's mean, plus the vectors of the pool that its relevant clips are most like."""
+        if not self.options.saliency_token:
+            return self.pool.expand(len(relevance), -1)
+        context = ((clips.states * clips.mask[..., None]).sum(1) / clips.mask.sum(1, keepdim=True)).detach()
+        likeness = (
+            functional.normalize(clips.states - context[:, None], dim=-1) @ functional.normalize(self.pool).T
+        )
+        votes = (relevance[..., None] * likeness.float().softmax(-1)).sum(1) / (
+            relevance.sum(1, keepdim=True) + 1e-8
+        )
+        shares, picks = votes.topk(POOL_PICKS)
+        return context + (shares[..., None] * self.pool[picks]).sum(1)
+
+
+def prepend(tokens: Tensor, sequences: Tensor) -> Tensor:
+    return torch.cat([tokens.expand(len(sequences), -1, -1), sequences], dim=1)
+
+
+def start_evenly(module: nn.Module) -> None:
+    for parameter in module.parameters():
+        if parameter.dim() > 1:
+            nn.init.xavier_uniform_(parameter)
+
+
+def _side_by_side(content: Tensor, position: Tensor) -> Tensor:
+    """Joins the two within each head, so that content is compared with content and position with position."""
+    return torch.cat([part.unflatten(-1, (HEADS, -1)) for part in (content, position)], dim=-1).flatten(-2)

@@ -1,0 +1,165 @@
+"""TVP as a model of the pipeline: its frames, its staged training and its answers."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from tokenizers import Tokenizer
+from transformers import AutoImageProcessor, AutoTokenizer, TvpConfig, TvpForVideoGrounding
+
+from momentlab.errors import MomentlabError
+from momentlab.models.blocks import pad
+from momentlab.models.checkpoints import Checkpoint
+from momentlab.models.course import Course
+from momentlab.models.device import choose_device
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.query import Example, Found, Query, one_span_each
+from momentlab.models.timeline import Timeline
+from momentlab.models.training import Batch, Recipe, learnt_weights, load_weights
+from momentlab.models.tvp_network import TvpNetwork
+from momentlab.models.windows import (
+    best_apart,
+    by_match,
+    longest_moment,
+    target_shares,
+    to_seconds,
+    windows_of,
+)
+from momentlab.params import Tvp
+
+# The epochs are those of each of the three stages.
+RECIPE = Recipe(
+    epochs=3,
+    batch_size=16,
+    learning_rate=1e-4,
+    weight_decay=1e-3,
+    gradient_limit=5,
+    anneal=True,
+    second_beta=0.98,
+)
+PAPER_RECIPE = replace(RECIPE, epochs=12, batch_size=48, learning_rate=5e-6)
+BACKBONE, BACKBONE_RATE, PROMPT_RATE = "parts.model.vision_model.backbone.", 1e-7, 0.1
+WINDOW_STEPS = 128
+MOST_TOKENS = 100
+
+
+@dataclass(frozen=True)
+class Inputs:
+    tokenizer: Tokenizer
+    frames: int
+    pixels: int
+
+    def pictures(self, window: Timeline) -> np.ndarray:
+        """Evenly spaced frames, scaled to fit a square and padded with black."""
+        if window.pictures is None:
+            raise MomentlabError("TVP reads the frames themselves. Give the videos with --videos.")
+        times = window.edges[0] + (np.arange(self.frames) + 0.5) / self.frames * window.duration_seconds
+        size = (self.pixels, self.pixels)
+        return np.stack(
+            [
+                ImageOps.pad(p, size, Image.Resampling.BILINEAR, centering=(0, 0))
+                for p in window.pictures(times)
+            ]
+        )
+
+    def batch(self, pictures: Sequence[np.ndarray], sentences: Sequence[str]) -> Batch:
+        text, text_mask = pad([np.array(self.tokenizer.encode(sentence).ids) for sentence in sentences])
+        return {"frames": torch.from_numpy(np.stack(pictures)), "text": text, "text_mask": text_mask}
+
+
+@dataclass(frozen=True)
+class TvpExamples:
+    examples: Sequence[Example]
+    inputs: Inputs
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
+        chosen = [self.examples[index] for index in indices]
+        windows = [example.video.around(example.spans[0], WINDOW_STEPS, generator) for example in chosen]
+        batch = self.inputs.batch(
+            [*map(self.inputs.pictures, windows)], [example.query for example in chosen]
+        )
+        return batch | {"span": target_shares(chosen, windows)}
+
+
+def train(course: Course) -> Checkpoint:
+    options = course.params.tvp
+    base = course.recipe(PAPER_RECIPE if options.size == "paper" else RECIPE)
+    torch.manual_seed(base.seed)
+    network, tokenizer = starting_point(options, course.pretrained)
+    inputs = _inputs(network, tokenizer)
+    # The paper's rate for the backbone is all but zero, so the small size saves the time of its gradients.
+    rates = {BACKBONE: BACKBONE_RATE / base.learning_rate}
+    model = [
+        p
+        for name, p in network.named_parameters()
+        if "prompt" not in name and (options.size == "paper" or BACKBONE not in name)
+    ]
+    for examples in course.phases:
+        stages = [(model, replace(base, rate_scales=rates))]
+        if network.prompts():
+            stages += [(network.prompts(), replace(base, learning_rate=PROMPT_RATE)), stages[0]]
+        # A model that has been trained with prompts keeps them. Only a new one starts without.
+        is_new = examples is course.phases[0] and not options.checkpoint
+        for number, (parameters, recipe) in enumerate(stages):
+            if number or is_new or len(stages) == 1:
+                network.requires_grad_(False).prompted = number > 0
+                for parameter in parameters:
+                    parameter.requires_grad_(True)
+                course.fit(network, TvpExamples(one_span_each(examples), inputs), recipe)
+    about = {
+        "config": json.loads(network.parts.config.to_json_string(use_diff=False)),
+        "tokenizer": tokenizer.to_str(),
+        "network": {"options": options.model_dump(), "pixel_scale": network.pixel_scale, "bgr": network.bgr},
+        "longest_moment": longest_moment(course.examples),
+    }
+    return Checkpoint(about, learnt_weights(network.requires_grad_(True)))
+
+
+class Model:
+    def __init__(self, checkpoint: Checkpoint, encoder: object) -> None:
+        about, settings = checkpoint.about, checkpoint.about["network"]
+        parts = TvpForVideoGrounding(TvpConfig.from_dict(about["config"]))
+        self._network = TvpNetwork(
+            parts, Tvp(**settings["options"]), settings["pixel_scale"], settings["bgr"]
+        ).eval()
+        load_weights(self._network, checkpoint.weights)
+        self._network.to(choose_device())
+        self._inputs, self._longest = (
+            _inputs(self._network, Tokenizer.from_str(about["tokenizer"])),
+            about["longest_moment"],
+        )
+
+    @torch.inference_mode()
+    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
+        spans = []
+        for window in windows_of(video, WINDOW_STEPS, self._longest):
+            batch = self._inputs.batch([self._inputs.pictures(window)], [query.text or ""])
+            shares = self._network.locate({name: part.to(choose_device()) for name, part in batch.items()})
+            spans.append(to_seconds(shares[0].cpu().numpy(), window))
+        return best_apart(by_match(spans, video, query), most_overlap)
+
+
+def starting_point(options: Tvp, models: Mapping[str, Pretrained]) -> tuple[TvpNetwork, Tokenizer]:
+    if published := models.get("tvp.checkpoint"):
+        processor = published.load(AutoImageProcessor)
+        scale = np.array([processor.image_mean, processor.image_std]) / (
+            processor.rescale_factor if processor.do_rescale else 1
+        )
+        parts = published.load(TvpForVideoGrounding, dtype=torch.float32)
+        network = TvpNetwork(parts, options, scale.tolist(), bool(processor.do_flip_channel_order))
+    else:
+        network = TvpNetwork.from_backbones(models["tvp.image_model"], models["tvp.text_model"], options)
+    tokenizer = (published or models["tvp.text_model"]).load(AutoTokenizer).backend_tokenizer
+    tokenizer.enable_truncation(min(MOST_TOKENS, network.parts.config.max_position_embeddings))
+    tokenizer.no_padding()
+    return network, tokenizer
+
+
+def _inputs(network: TvpNetwork, tokenizer: Tokenizer) -> Inputs:
+    return Inputs(tokenizer, network.parts.config.num_frames, network.parts.config.max_img_size)

@@ -1,0 +1,156 @@
+"""TVP's network and loss (Zhang et al., CVPR 2023), on the parts that transformers defines.
+
+Its own forward pass is not used: there the prompt never replaces the pixels under it, there are
+always ten text prompts, a batch can hold only one video, and the loss scales each error by every
+video's duration.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel, TvpConfig, TvpForVideoGrounding
+
+from momentlab.errors import MomentlabError
+from momentlab.models.blocks import span_overlaps
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.training import Batch
+from momentlab.params import Tvp
+
+IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+CENTRE_FLOOR, LENGTH_FLOOR = 0.2, 0.4
+BERT_TO_TVP = {
+    "attention.self.": "attention.",
+    "attention.output.": "attention.",
+    "LayerNorm": "layer_norm",
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    frames: int
+    pixels: int
+    ring: int  # The width of the visual prompt.
+    layers: int
+
+
+SIZES = {"small": Size(8, 64, 8, 2), "paper": Size(48, 448, 96, 12)}
+
+
+class TvpNetwork(nn.Module):
+    def __init__(self, parts: Any, options: Tvp, pixel_scale: Any = IMAGENET, bgr: bool = False) -> None:
+        super().__init__()
+        self.parts, self.options, self.pixel_scale, self.bgr = parts, options, pixel_scale, bgr
+        self.prompted = True
+        if parts.model.text_prompt.shape[1] != options.text_prompts:
+            parts.model.text_prompt = nn.Parameter(
+                torch.randn(1, options.text_prompts, parts.config.hidden_size)
+            )
+
+    @classmethod
+    def from_backbones(cls, image: Pretrained, text: Pretrained, options: Tvp) -> Self:
+        size = SIZES[options.size]
+        resnet = image.load(AutoModel, dtype=torch.float32)
+        bert = text.load(AutoModel, dtype=torch.float32)
+        if (resnet.config.model_type, bert.config.model_type) != ("resnet", "bert"):
+            raise MomentlabError("tvp.image_model must be a ResNet and tvp.text_model a BERT.")
+        shared = (
+            "vocab_size",
+            "hidden_size",
+            "intermediate_size",
+            "num_attention_heads",
+            "max_position_embeddings",
+        )
+        config = TvpConfig(
+            backbone_config=resnet.config,
+            num_frames=size.frames,
+            max_img_size=size.pixels,
+            visual_prompt_size=size.ring,
+            num_hidden_layers=min(size.layers, bert.config.num_hidden_layers),
+            **{name: getattr(bert.config, name) for name in shared},
+        )
+        parts = TvpForVideoGrounding(config)
+        parts.model.vision_model.backbone.load_state_dict(resnet.state_dict())
+        weights = {
+            reduce(lambda key, pair: key.replace(*pair), BERT_TO_TVP.items(), key): value
+            for key, value in bert.state_dict().items()
+        }
+        for name in ("embeddings", "encoder", "pooler"):
+            part = getattr(parts.model, name)
+            part.load_state_dict({key: weights[f"{name}.{key}"] for key in part.state_dict()})
+        return cls(parts, options)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.parts.model.vision_model.backbone.eval()  # A few videos' frames make poor batch statistics.
+        return self
+
+    def prompts(self) -> list[nn.Parameter]:
+        visual = (
+            self.parts.model.visual_prompter.parameters() if self.options.visual_prompts != "none" else []
+        )
+        return [*visual, *[self.parts.model.text_prompt] * bool(self.options.text_prompts)]
+
+    def pixels(self, frames: Tensor) -> Tensor:
+        """From RGB bytes, (batch, frame, height, width, 3), to prompted and normalised pictures."""
+        mean, deviation = torch.tensor(self.pixel_scale, device=frames.device)
+        pixels = (frames - mean) / deviation
+        pixels = (pixels.flip(-1) if self.bgr else pixels).permute(0, 1, 4, 2, 3)
+        if not self.prompted or self.options.visual_prompts == "none":
+            return pixels.contiguous()
+        if self.options.visual_prompts == "replace":
+            ring = self.parts.config.visual_prompt_size
+            pixels = functional.pad(pixels[..., ring:-ring, ring:-ring], (ring,) * 4)
+        return self.parts.model.visual_prompter(pixels.contiguous())
+
+    def cells(self, frames: Tensor) -> Tensor:
+        """A token for each cell of the grid, averaged over the frames. Only the prompts tell their order."""
+        grid, tables = (
+            self.parts.model.vision_model(self.pixels(frames)).mean(1),
+            self.parts.model.visual_embeddings,
+        )
+        rows, columns = tables.row_position_embeddings.weight, tables.col_position_embeddings.weight
+        grid = (
+            grid
+            + rows[: grid.shape[1], None]
+            + columns[: grid.shape[2]]
+            + tables.token_type_embeddings.weight
+        )
+        return tables.dropout(tables.layer_norm(grid.flatten(1, 2)))
+
+    def locate(self, batch: Batch) -> Tensor:
+        """Each example's start and end, as shares of its video."""
+        model = self.parts.model
+        cells = self.cells(batch["frames"])
+        prompts = model.text_prompt[:, : None if self.prompted else 0].expand(len(cells), -1, -1)
+        tokens = torch.cat([prompts, model.embeddings(input_ids=batch["text"]), cells], dim=1)
+        mask = functional.pad(batch["text_mask"], (prompts.shape[1], cells.shape[1]), value=True)
+        encoded = model.encoder(
+            tokens, attention_mask=torch.where(mask, 0, -1e4)[:, None, None], return_dict=True
+        )
+        pooled = model.dropout(model.pooler(encoded.last_hidden_state))
+        with torch.autocast(pooled.device.type, enabled=False):
+            return self.parts.video_grounding_head(pooled.float())
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        losses = temporal_distance_iou(self.locate(batch), batch["span"])
+        weights = {
+            "iou": 1,
+            "distance": self.options.distance_weight,
+            "duration": self.options.duration_weight,
+        }
+        return {name: weights[name] * loss for name, loss in losses.items()}
+
+
+def temporal_distance_iou(spans: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    """As in the authors' code, with errors as shares of the video. Below its floor a term has no gradient."""
+    spans = spans.sort(dim=1).values
+    shared, union, _ = span_overlaps(spans, targets)
+    return {
+        "iou": (1 - shared / union).mean(),
+        "distance": (spans - targets).mean(1).abs().clamp(min=CENTRE_FLOOR).mean(),
+        "duration": (spans.diff() - targets.diff()).square().clamp(min=LENGTH_FLOOR).mean(),
+    }

@@ -1,0 +1,128 @@
+"""Writing pseudo-labels in the field's formats. A label is a row with its video's name and duration."""
+
+import csv
+import html
+import io
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotation import CLIP_SECONDS
+from momentlab.formats.cells import as_text
+
+Label = Mapping[str, Any]
+
+
+def charades(labels: Sequence[Label]) -> str:
+    for name in {label["name"] for label in labels}:
+        if "#" in name or not name.isprintable() or name != name.strip() or name[0] in "[{":
+            raise MomentlabError(
+                f"Charades-STA's format cannot hold the name {name!r}. Choose another format."
+            )
+    return "".join(
+        "{name} {start_seconds:.3f} {end_seconds:.3f}##{query}\n".format(**label) for label in labels
+    )
+
+
+def activitynet(labels: Sequence[Label]) -> str:
+    videos = {
+        name: {
+            "duration": rows[0]["duration_seconds"],
+            "timestamps": [_span(label) for label in rows],
+            "sentences": [label["query"] for label in rows],
+        }
+        for name, rows in by_video(labels, "name").items()
+    }
+    return json.dumps(videos) + "\n"
+
+
+def tacos(labels: Sequence[Label]) -> str:
+    return _lines(_record(f"{label['name']}_{number}", label) for number, label in enumerate(labels))
+
+
+def qvhighlights(labels: Sequence[Label]) -> str:
+    return _lines(_record(number, label) | _saliency(label) for number, label in enumerate(labels))
+
+
+def psvl(labels: Sequence[Label]) -> str:
+    records = [
+        {
+            "vid": label["name"],
+            "duration": label["duration_seconds"],
+            "timestamp": [time / label["duration_seconds"] for time in _span(label)],
+            "tokens": " ".join(label["verbs"] + label["nouns"]).split(),
+            "sentence": label["query"],
+        }
+        for label in labels
+    ]
+    return json.dumps(records) + "\n"
+
+
+def table(labels: Sequence[Label]) -> str:
+    text = io.StringIO("\ufeff")  # Without this mark, Excel does not read UTF-8.
+    text.seek(1)
+    writer = csv.writer(text)
+    writer.writerow(["video", "start", "end", "sentence", "confidence"])
+    writer.writerows(
+        [as_text(row["video"]), *_span(row), as_text(row["query"]), row["confidence"]] for row in labels
+    )
+    return text.getvalue()
+
+
+def webvtt(labels: Sequence[Label]) -> str:
+    """One video's labels as subtitles."""
+    cues = (
+        f"{' --> '.join(map(_clock, _span(label)))}\n{html.escape(label['query'], quote=False)}\n"
+        for label in labels
+    )
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+WRITERS: dict[str, Callable[[Sequence[Label]], str]] = {
+    "charades": charades,
+    "activitynet": activitynet,
+    "qvhighlights": qvhighlights,
+    "tacos": tacos,
+    "psvl": psvl,
+    "csv": table,
+    "webvtt": webvtt,
+}
+
+
+def by_video(labels: Sequence[Label], key: str) -> dict[str, list[Label]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label[key]].append(label)
+    return groups
+
+
+def _record(qid: int | str, label: Label) -> dict[str, Any]:
+    known = {"qid": qid, "query": label["query"], "vid": label["name"], "duration": label["duration_seconds"]}
+    return known | {"relevant_windows": [_span(label)]}
+
+
+def _saliency(label: Label) -> dict[str, Any]:
+    """The format wants three ratings for each clip. All say the same: Fair to Very Good, by confidence."""
+    count = max(1, int(label["duration_seconds"] // CLIP_SECONDS))
+    first = min(int(label["start_seconds"] // CLIP_SECONDS), count - 1)
+    clips = list(range(first, max(first + 1, min(math.ceil(label["end_seconds"] / CLIP_SECONDS), count))))
+    return {
+        "relevant_clip_ids": clips,
+        "saliency_scores": [[2 + round(2 * label["confidence"])] * 3] * len(clips),
+    }
+
+
+def _span(label: Label) -> list[float]:
+    return [label["start_seconds"], label["end_seconds"]]
+
+
+def _lines(records: Iterable[Mapping[str, Any]]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

@@ -1,0 +1,73 @@
+"""The library's readable videos, and which of them an annotation is about."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from momentlab.console import count, say
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotation import Annotation
+from momentlab.formats.annotations import read_annotations
+from momentlab.formats.names import VideoNames
+from momentlab.metrics.grounding import usable_truth
+from momentlab.storage.files import hash_values
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Results
+from momentlab.storage.tables import read_rows
+
+MOST_LISTED = 20
+
+
+class Catalogue:
+    def __init__(self, results: Results) -> None:
+        self.embeddings = results.parts("embeddings")
+        rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds"])
+        self.ids = {row["video"]: row["video_id"] for row in rows if row["video_id"] in self.embeddings}
+        self.durations = {row["video"]: row["duration_seconds"] for row in rows}
+
+    @cached_property
+    def names(self) -> VideoNames:
+        return VideoNames(self.ids)
+
+    def known(self, annotations: Sequence[Annotation]) -> list[tuple[Annotation, str]]:
+        """Each annotation with the video that it names. Those of other videos are reported and left out."""
+        found = [(annotation, self.names.find(annotation.video)) for annotation in annotations]
+        known = [(annotation, video) for annotation, video in found if video]
+        if unknown := sorted({annotation.video for annotation, video in found if not video}):
+            listed = ", ".join(unknown[:MOST_LISTED])
+            listed += f" and {len(unknown) - MOST_LISTED:,} more" if len(unknown) > MOST_LISTED else ""
+            if not known:
+                raise MomentlabError(f"None of the queries' videos is in the library: {listed}.")
+            left_out = count(len(found) - len(known), "query", "queries")
+            say(f"warning: {left_out} left out; not in the library: {listed}")
+        return known
+
+    def read(self, layout: Layout, files: Sequence[str], tally: Counter[str]) -> list[Annotation]:
+        """The files' annotations, under the library's names, with spans that fit. `tally` counts the rest."""
+        annotations = [
+            replace(annotation, qid=f"{name}:{annotation.qid}") if len(files) > 1 else annotation
+            for name in files
+            for annotation in read_annotations(layout.resolve(name))
+        ]
+        known, usable = self.known(annotations), []
+        tally["queries_of_unknown_videos"] += len(annotations) - len(known)
+        for annotation, video in known:
+            spans = usable_truth(annotation.spans, self.durations[video], tally)
+            if spans or not annotation.spans:
+                usable.append(replace(annotation, video=video, spans=tuple(spans)))
+            else:
+                tally["queries_without_spans"] += 1
+        return usable
+
+    def fingerprint(self, annotation: Annotation) -> str:
+        """The same for a sentence about a video, in whichever file and under whichever name."""
+        return hash_values(self.ids[annotation.video], annotation.query.lower().strip(" ."))[:12]
+
+
+def say_tally(stage: str, tally: Counter[str]) -> None:
+    if +tally:
+        say(
+            f"{stage}: "
+            + ", ".join(f"{number:,} {what.replace('_', ' ')}" for what, number in (+tally).items())
+        )

@@ -1,0 +1,119 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from PIL import Image
+from scenes import THINGS, course_of, mean_iou, three_things
+
+from momentlab.models import tvp, tvp_network
+from momentlab.models.pretrained import Pretrained
+from momentlab.models.query import Example
+from momentlab.models.timeline import Timeline
+from momentlab.models.tvp_network import Size, TvpNetwork, temporal_distance_iou
+from momentlab.params import Tvp
+
+
+@pytest.fixture
+def backbones(tiny, monkeypatch):
+    monkeypatch.setitem(tvp_network.SIZES, "small", Size(frames=3, pixels=16, ring=4, layers=2))
+    return {
+        "tvp.image_model": Pretrained(str(tiny / "resnet"), ""),
+        "tvp.text_model": Pretrained(str(tiny / "bert"), ""),
+    }
+
+
+def network_of(backbones, **options):
+    return TvpNetwork.from_backbones(*backbones.values(), Tvp(**options)).eval()
+
+
+def batch_of(sentences):
+    frames = torch.randint(256, (len(sentences), 3, 16, 16, 3), dtype=torch.uint8)
+    return {"frames": frames, "text": torch.tensor(sentences), "text_mask": torch.tensor(sentences) > 0}
+
+
+def test_loss_by_hand_above_and_below_its_floors():
+    spans = torch.tensor([[0.0, 0.1], [0.5, 0.2]], requires_grad=True)  # The second is the wrong way round.
+    losses = temporal_distance_iou(spans, torch.tensor([[0.1, 0.9], [0.2, 0.6]]))
+    by_hand = {"iou": (1 + 0.25) / 2, "distance": (0.45 + 0.2) / 2, "duration": (0.49 + 0.4) / 2}
+    assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(by_hand)
+    (losses["distance"] + losses["duration"]).backward()
+    assert spans.grad.abs().sum(1).bool().tolist() == [True, False]
+
+
+def test_it_starts_from_the_pretrained_weights(backbones):
+    model = network_of(backbones).parts.model
+    bert, resnet = (backbones[name].load(hf.AutoModel) for name in ("tvp.text_model", "tvp.image_model"))
+    ids, pixels = torch.tensor([[5, 9, 7]]), torch.randn(1, 3, 16, 16)
+    encoded = model.encoder(model.embeddings(input_ids=ids), return_dict=True).last_hidden_state
+    torch.testing.assert_close(model.pooler(encoded), bert(ids).pooler_output)
+    torch.testing.assert_close(
+        model.vision_model.backbone(pixels).feature_maps[0], resnet(pixels).last_hidden_state
+    )
+
+
+@pytest.mark.parametrize(("mode", "ring_shows_video"), [("replace", False), ("add", True)])
+def test_the_prompt_replaces_or_adds_to_the_ring_alone(backbones, mode, ring_shows_video):
+    network = network_of(backbones, visual_prompts=mode)
+    dark, bright = (network.pixels(torch.full((1, 3, 16, 16, 3), level)) for level in (0, 255))
+    assert (dark[..., 4:12, 4:12] < bright[..., 4:12, 4:12]).all()
+    assert (dark[..., :4, :] != bright[..., :4, :]).all() == ring_shows_video
+    assert (dark[0, 0, :, :4] != dark[0, 1, :, :4]).all()  # Each frame has its own.
+
+
+@pytest.mark.parametrize("text_prompts", [0, 20])
+def test_padding_and_batch_order_change_nothing(backbones, text_prompts):
+    network, batch = network_of(backbones, text_prompts=text_prompts), batch_of([[5, 6, 7], [8, 0, 0]])
+    alone = {
+        "frames": batch["frames"][1:],
+        "text": batch["text"][1:, :1],
+        "text_mask": batch["text_mask"][1:, :1],
+    }
+    torch.testing.assert_close(network.locate(alone)[0], network.locate(batch)[1])
+    torch.testing.assert_close(
+        network.locate({name: part.flip(0) for name, part in batch.items()}).flip(0), network.locate(batch)
+    )
+
+
+def test_a_checkpoint_of_transformers_loads_and_gives_its_answers(backbones, tmp_path):
+    published = network_of(backbones).parts
+    for part in (published, hf.TvpImageProcessor(), backbones["tvp.text_model"].load(hf.AutoTokenizer)):
+        part.save_pretrained(tmp_path)
+    network, _ = tvp.starting_point(
+        Tvp(visual_prompts="add"), {"tvp.checkpoint": Pretrained(str(tmp_path), "")}
+    )
+    batch = batch_of([[5, 6, 7]])
+    pixels = hf.TvpImageProcessor(do_resize=False, do_center_crop=False, do_pad=False)(
+        [list(batch["frames"][0].numpy())], return_tensors="pt"
+    )
+    theirs = published(batch["text"], pixels["pixel_values"], batch["text_mask"].long()).logits
+    torch.testing.assert_close(network.eval().locate(batch), theirs)
+
+
+def painted(video, seconds):
+    things = video.vectors[seconds.astype(int)].argmax(axis=1)
+    return (Image.new("RGB", (16, 16), ["red", "lime", "blue"][thing]) for thing in things)
+
+
+def test_its_three_stages_learn_to_read_the_query_and_the_order_of_frames(backbones, tmp_path):
+    generator = np.random.default_rng(0)
+
+    def example():
+        case = three_things(generator)
+        return Example(
+            Timeline(case.video.vectors, case.video.edges, partial(painted, case.video)),
+            case.spans,
+            case.query,
+        )
+
+    labels, unseen = ([example() for _ in range(count)] for count in (256, 30))
+    course = course_of(labels, tmp_path, pretrained=backbones, train={"epochs": 25, "learning_rate": 2e-3})
+    model = tvp.Model(tvp.train(course), None)
+    assert len(course.curves) == 75
+    assert (
+        mean_iou(model, unseen, lambda _: f"the {THINGS[0]}")
+        < 0.5
+        < 0.65
+        < mean_iou(model, unseen, lambda case: case.query)
+    )
