@@ -34,7 +34,7 @@ verbs:
   count: 3                                # verbs kept for an event
   seed: 0                                 # fixes every random choice of the stage
 label:
-  per_window: 8                           # labels kept from each window
+  per_window: 15                          # the most labels kept from each window
   choose: confident                       # confident keeps the surest; uniform draws them
   words: both                             # both; for ablations nouns, verbs or random
   seed: 0                                 # fixes every random choice of the stage

@@ -12,6 +12,7 @@ from momentlab.models.vectors import running_total, softmax
 PSVL_BINS = 128
 PSVL_SMALLEST_CLUSTER = 11
 CONTENDERS = 300
+STRADDLE_COST = 4
 
 
 class Event(NamedTuple):
@@ -53,7 +54,9 @@ def change_events(window: Timeline, atomic: int) -> list[Event]:
     products = totals @ totals.T
     # The squared length of the sum of the centred vectors between any two edges.
     strength = (np.diag(products)[:, None] + np.diag(products) - 2 * products).clip(min=0)
-    parts = list(pairwise(_change_points(strength, min(atomic, steps))))
+    parts = list(
+        pairwise(_change_points(strength, min(max(atomic, window.cuts.sum() + 1), _budget(atomic), steps)))
+    )
 
     first, stop = np.triu_indices(steps + 1, 1)
     length, change = stop - first, running_total(window.change)
@@ -62,7 +65,10 @@ def change_events(window: Timeline, atomic: int) -> list[Event]:
     active = (change[stop] - change[first]) / np.sqrt(length)
     # Lengths are log-normal about the mean atomic event's. Nothing here was fitted to labels.
     likely = -(np.log(length * atomic / steps) ** 2) / 2 - np.log(length)
-    extra = _cover(np.c_[first, stop], active + apart + likely, parts, _budget(atomic) - len(parts))
+    # An edit is no action. Spans should end at cuts rather than straddle them.
+    cuts = running_total(window.cuts)
+    shots = window.cuts[first] * 1.0 + window.cuts[stop] - STRADDLE_COST * (cuts[stop] - cuts[first + 1])
+    extra = _cover(np.c_[first, stop], active + apart + likely + shots, parts, _budget(atomic) - len(parts))
     return _events(window.edges[np.array(parts)], "atomic") + _events(window.edges[extra], "composite")
 
 

@@ -20,8 +20,9 @@ from momentlab.models.vectors import running_total, softmax, standardise
 START_WEIGHTS = {
     "match": 0.7,  # How much better the span matches than the rest of the video.
     "match_edges": 0.7,  # How sharply the match rises at its start and falls at its end.
+    "peak": 0.0,  # How well its best frames match.
     "change": 0.0,  # How fast the picture, and its match, change in it.
-    "cuts": 0.0,  # How abruptly the picture changes at its ends.
+    "cuts": 0.0,  # Whether it starts or ends with a shot.
     "length": 0.0,  # With the next, a correction to the prior over lengths.
     "length_squared": 0.0,
 }
@@ -74,14 +75,15 @@ def candidates(video: Timeline, query: Query) -> Candidates:
     if query.direction is not None:
         # Looking like an open door is only half of opening it. The other half is having been shut.
         evidence = (evidence + inside(_progress(video.vectors @ query.direction))) / 2
-    match_change = standardise(np.abs(np.correlate(np.pad(match, 1, mode="edge"), [-1, 0, 1])), 0.1)
-    rises, cuts = _surprise(np.diff(cosines), COSINE_NOISE), _surprise(video.jumps, 0.05)
+    match_change = standardise(np.abs(video.across(match, 1)), 0.1)
+    rises, peaks = _surprise(np.diff(cosines)), running_total(np.exp(2 * match.clip(max=5)))
     log_length = np.log(seconds / TYPICAL_SECONDS).clip(-2.5, 2.5)  # Training sees no length outside this.
     measures = {
         "match": evidence,
         "match_edges": rises[first] - rises[stop],
+        "peak": np.log((peaks[stop] - peaks[first]).clip(min=1e-6) / length) / 2,
         "change": inside(video.change + match_change) / 2,
-        "cuts": cuts[first] + cuts[stop],
+        "cuts": 2.0 * video.cuts[first] + 2.0 * video.cuts[stop],
         "length": log_length,
         "length_squared": log_length**2,
     }
@@ -117,9 +119,9 @@ def _log_prior(seconds: np.ndarray, cell_seconds: np.ndarray, ends_touched: np.n
     )
 
 
-def _surprise(steps: np.ndarray, noise: float) -> np.ndarray:
+def _surprise(steps: np.ndarray) -> np.ndarray:
     """For each edge, how far the step across it is beyond the video's usual one: 0 for most."""
-    relative = np.abs(steps) / np.hypot(np.median(np.abs(steps)) if len(steps) else 0, noise)
+    relative = np.abs(steps) / np.hypot(np.median(np.abs(steps)) if len(steps) else 0, COSINE_NOISE)
     return np.r_[0, np.sign(steps) * 4 * np.log(np.maximum(relative / USUAL_STEPS, 1)), 0]
 
 

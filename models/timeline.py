@@ -10,6 +10,7 @@ import numpy as np
 from momentlab.models.vectors import standardise
 
 LOOK_AROUND_STEPS = 2
+CUT_DISTANCE = 0.7  # A cosine of 0.75. Within a shot, one second seldom changes so much.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,25 @@ class Timeline:
         return self.part(first, first + steps)
 
     @cached_property
-    def change(self) -> np.ndarray:
-        """How fast the picture changes around each step, standardised. By rank, so that no cut dominates."""
-        steps = np.arange(len(self))
-        later, earlier = (
-            self.vectors.take(steps + by, 0, mode="clip") for by in (LOOK_AROUND_STEPS, -LOOK_AROUND_STEPS)
+    def cuts(self) -> np.ndarray:
+        """For each edge, whether one shot ends there and another begins."""
+        jumps = np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)
+        usual = np.percentile(jumps, 25) if len(jumps) else 0
+        return np.r_[False, jumps > max(CUT_DISTANCE, 2 * usual), False]
+
+    def across(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """How `values` differ between some steps before and after each step, within its shot."""
+        bounds, here = np.r_[0, np.flatnonzero(self.cuts), len(self)], np.arange(len(self))
+        shot = np.cumsum(self.cuts[:-1])
+        return (
+            values[np.minimum(here + steps, bounds[shot + 1] - 1)]
+            - values[np.maximum(here - steps, bounds[shot])]
         )
-        distances = np.linalg.norm(later - earlier, axis=1).round(2)  # Rounding ties what is only noise.
-        ordered = np.sort(distances)
-        return standardise(np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right"))
 
     @cached_property
-    def jumps(self) -> np.ndarray:
-        """How far the embedding moves from each step to the next."""
-        return np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)
+    def change(self) -> np.ndarray:
+        """How fast the picture changes around each step, standardised. By rank, so that no jolt dominates."""
+        # Rounding ties what is only noise.
+        distances = np.linalg.norm(self.across(self.vectors, LOOK_AROUND_STEPS), axis=1).round(2)
+        ordered = np.sort(distances)
+        return standardise(np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right"))

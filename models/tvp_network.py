@@ -81,6 +81,8 @@ class TvpNetwork(nn.Module):
         for name in ("embeddings", "encoder", "pooler"):
             part = getattr(parts.model, name)
             part.load_state_dict({key: weights[f"{name}.{key}"] for key in part.state_dict()})
+        # From an empty span every gradient says "wider", which runs the sigmoids into their flat ends.
+        parts.video_grounding_head.layer_1.bias.data = torch.tensor([-1.0, 1.0])
         return cls(parts, options)
 
     def train(self, mode: bool = True) -> Self:

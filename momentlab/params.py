@@ -84,7 +84,7 @@ class Verbs(Section):
 
 
 class Label(Section):
-    per_window: int = _about(8, "labels kept from each window", ge=1)
+    per_window: int = _about(15, "the most labels kept from each window", ge=1)
     choose: Literal["confident", "uniform"] = _about(
         "confident", "confident keeps the surest; uniform draws them"
     )

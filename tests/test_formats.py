@@ -109,6 +109,16 @@ def test_times_as_people_type_them(text):
     assert seconds(text) == 62.5
 
 
+@pytest.mark.parametrize("text", ["1,234.5", "1.234,5", "1\xa0234,5", "\uff11234.5"])
+def test_times_with_thousands(text):
+    assert seconds(text) == 1234.5
+
+
+def test_odd_spaces_and_whole_numbers_with_a_point(saved):
+    [annotation] = read_annotations(saved(json.dumps({"qid": 7.0, "vid": "a", "query": "a\xa0dog\truns\n"})))
+    assert (str(annotation.qid), annotation.query) == ("7", "a dog runs")
+
+
 def test_corpus_as_text_or_coco(saved):
     expected = ["A dog runs.", "A cat sits.", "Birds fly"]
     assert read_corpus(saved("# A comment\nA dog runs.  A cat sits.\r\n\r\nBirds fly")) == expected

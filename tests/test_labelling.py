@@ -94,3 +94,10 @@ def test_nouns_that_set_an_event_apart_come_first():
         ("phone", "both"),
         ("wall", "frames"),
     ]
+
+
+def test_a_cut_is_not_movement_and_every_shot_is_an_event():
+    video = timeline([(shot, 4) for shot in range(8)], noise=0)
+    assert np.flatnonzero(video.cuts).tolist() == list(range(4, 32, 4))
+    assert not video.change.any()
+    assert spans_of(video, "changes", "atomic") == [(start, start + 4) for start in range(0, 32, 4)]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 import torch
 import transformers as hf
 from PIL import Image
-from scenes import THINGS, course_of, mean_iou, three_things
+from scenes import course_of, mean_iou
 
 from momentlab.models import tvp, tvp_network
 from momentlab.models.pretrained import Pretrained
@@ -17,7 +18,7 @@ from momentlab.params import Tvp
 
 @pytest.fixture
 def backbones(tiny, monkeypatch):
-    monkeypatch.setitem(tvp_network.SIZES, "small", Size(frames=3, pixels=16, ring=4, layers=2))
+    monkeypatch.setitem(tvp_network.SIZES, "small", Size(frames=6, pixels=16, ring=2, layers=2))
     return {
         "tvp.image_model": Pretrained(str(tiny / "resnet"), ""),
         "tvp.text_model": Pretrained(str(tiny / "bert"), ""),
@@ -29,7 +30,7 @@ def network_of(backbones, **options):
 
 
 def batch_of(sentences):
-    frames = torch.randint(256, (len(sentences), 3, 16, 16, 3), dtype=torch.uint8)
+    frames = torch.randint(256, (len(sentences), 6, 16, 16, 3), dtype=torch.uint8)
     return {"frames": frames, "text": torch.tensor(sentences), "text_mask": torch.tensor(sentences) > 0}
 
 
@@ -56,10 +57,10 @@ def test_it_starts_from_the_pretrained_weights(backbones):
 @pytest.mark.parametrize(("mode", "ring_shows_video"), [("replace", False), ("add", True)])
 def test_the_prompt_replaces_or_adds_to_the_ring_alone(backbones, mode, ring_shows_video):
     network = network_of(backbones, visual_prompts=mode)
-    dark, bright = (network.pixels(torch.full((1, 3, 16, 16, 3), level)) for level in (0, 255))
-    assert (dark[..., 4:12, 4:12] < bright[..., 4:12, 4:12]).all()
-    assert (dark[..., :4, :] != bright[..., :4, :]).all() == ring_shows_video
-    assert (dark[0, 0, :, :4] != dark[0, 1, :, :4]).all()  # Each frame has its own.
+    dark, bright = (network.pixels(torch.full((1, 6, 16, 16, 3), level)) for level in (0, 255))
+    assert (dark[..., 2:14, 2:14] < bright[..., 2:14, 2:14]).all()
+    assert (dark[..., :2, :] != bright[..., :2, :]).all() == ring_shows_video
+    assert (dark[0, 0, :, :2] != dark[0, 1, :, :2]).all()  # Each frame has its own.
 
 
 @pytest.mark.parametrize("text_prompts", [0, 20])
@@ -91,29 +92,34 @@ def test_a_checkpoint_of_transformers_loads_and_gives_its_answers(backbones, tmp
     torch.testing.assert_close(network.eval().locate(batch), theirs)
 
 
-def painted(video, seconds):
-    things = video.vectors[seconds.astype(int)].argmax(axis=1)
-    return (Image.new("RGB", (16, 16), ["red", "lime", "blue"][thing]) for thing in things)
+def painted(change_seconds, seconds):
+    return (Image.new("RGB", (16, 16), "red" if second < change_seconds else "blue") for second in seconds)
 
 
-def test_its_three_stages_learn_to_read_the_query_and_the_order_of_frames(backbones, tmp_path):
+def test_its_three_stages_learn_to_read_both_the_query_and_the_frames(backbones, tmp_path):
+    """A red scene gives way to a blue one at any time. The words say which, and only the frames say when."""
     generator = np.random.default_rng(0)
 
     def example():
-        case = three_things(generator)
-        return Example(
-            Timeline(case.video.vectors, case.video.edges, partial(painted, case.video)),
-            case.spans,
-            case.query,
-        )
+        change, blue = generator.integers(1, 6), generator.integers(2)
+        video = Timeline(np.zeros((6, 1)), np.arange(7.0), partial(painted, change))
+        return Example(video, ((change, 6) if blue else (0, change),), ["the fire", "the water"][blue])
 
-    labels, unseen = ([example() for _ in range(count)] for count in (256, 30))
-    course = course_of(labels, tmp_path, pretrained=backbones, train={"epochs": 25, "learning_rate": 2e-3})
+    labels, unseen = ([example() for _ in range(count)] for count in (256, 40))
+    course = course_of(
+        labels,
+        tmp_path,
+        pretrained=backbones,
+        train={"epochs": 22, "learning_rate": 3e-3},
+        tvp={"text_prompts": 2},
+    )
     model = tvp.Model(tvp.train(course), None)
-    assert len(course.curves) == 75
+    assert len(course.curves) == 3 * 22
+    blind = [replace(case, video=labels[0].video) for case in unseen]
+    assert mean_iou(model, unseen, lambda _: "the fire") < 0.6
     assert (
-        mean_iou(model, unseen, lambda _: f"the {THINGS[0]}")
-        < 0.5
+        mean_iou(model, blind, lambda case: case.query)
         < 0.65
+        < 0.72
         < mean_iou(model, unseen, lambda case: case.query)
     )

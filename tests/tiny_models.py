@@ -68,7 +68,8 @@ def save_tvp_backbones(folder):
     words = tokenizer()
     config = hf.ResNetConfig(embedding_size=32, hidden_sizes=[32, 64], depths=[1, 1], layer_type="basic")
     hf.ResNetModel(config).save_pretrained(folder / "resnet")
-    hf.BertModel(hf.BertConfig(vocab_size=len(words), **SMALL | {"num_hidden_layers": 2})).save_pretrained(
-        folder / "bert"
-    )
+    # Large weights, so that the first token starts out knowing something of the rest, as a trained one does.
+    hf.BertModel(
+        hf.BertConfig(vocab_size=len(words), initializer_range=0.15, **SMALL | {"num_hidden_layers": 2})
+    ).save_pretrained(folder / "bert")
     words.save_pretrained(folder / "bert")

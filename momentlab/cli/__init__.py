@@ -14,6 +14,7 @@ __all__ = ["main", "reading", "running"]
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as after Ctrl-C.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="momentlab")
     except BrokenPipeError:  # As with `| head`.

@@ -24,6 +24,7 @@ class Annotation:
     )
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "query", " ".join(self.query.split()))  # Also tabs and no-break spaces.
         check_query(self.query)
         if not self.video:
             raise ValueError("the video's name is empty")

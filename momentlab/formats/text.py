@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -60,6 +61,8 @@ def json_document(path: Path, text: str) -> Any:
 def field(record: Any, name: str, kind: Any) -> Any:
     if not isinstance(record, dict) or record.get(name) is None:
         raise ValueError(f"{name!r} is missing")
+    if isinstance(record[name], float) and record[name].is_integer() and issubclass(int, kind):
+        return int(record[name])  # pandas writes 7 as 7.0.
     if not isinstance(record[name], kind):
         raise ValueError(f"{name!r} cannot be {json.dumps(record[name])[:60]}")
     return record[name]
@@ -69,7 +72,9 @@ def seconds(value: Any, decimal_comma: bool = False) -> float:
     """Read 62.5, "62,5", "1:02.5" or "0:01:02.5"."""
     if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
-    text = str(value).strip()
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if grouped := re.fullmatch(r"(\d{1,3}([,. '])\d{3})(?!\2)[.,](\d+)", text):  # As in 1,234.5 and 1.234,5.
+        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3]}")
     if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(
             f"{text!r} may mean {text.replace(',', '')} or {text.replace(',', '.')}; write one of those"
