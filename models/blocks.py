@@ -87,24 +87,26 @@ def sine(shares: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
 
+class EncoderLayer(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.attention, self.after_attention = Attention(width, heads), Residual(width)
+        self.block, self.after_block = feed_forward(width), Residual(width)
+
+    def forward(self, steps: Tensor, mask: Tensor, positions: Tensor, first: int | None) -> Tensor:
+        placed = steps + positions  # Positions go into the queries and keys, and never into the values.
+        steps = self.after_attention(steps[:, :first], self.attention(placed[:, :first], placed, mask, steps))
+        return self.after_block(steps, self.block(steps))
+
+
 class Encoder(nn.ModuleList):
-    """Self-attention layers. Positions go into the queries and keys, and never into the values."""
-
     def __init__(self, width: int, heads: int, layers: int) -> None:
-        parts = (
-            [Attention(width, heads), Residual(width), feed_forward(width), Residual(width)]
-            for _ in range(layers)
-        )
-        super().__init__(map(nn.ModuleList, parts))
+        super().__init__(EncoderLayer(width, heads) for _ in range(layers))
 
-    def forward(
-        self, steps: Tensor, mask: Tensor, positions: Tensor | float = 0, first: int | None = None
-    ) -> Tensor:
+    def forward(self, steps: Tensor, mask: Tensor, positions: Tensor, first: int | None = None) -> Tensor:
         """With `first`, only so many leading steps are wanted, which saves work in the last layer."""
-        for number, (attention, after_attention, block, after_block) in enumerate(self, start=1):  # type: ignore[misc]
-            placed, wanted = steps + positions, slice(first if number == len(self) else None)
-            steps = after_attention(steps[:, wanted], attention(placed[:, wanted], placed, mask, steps))
-            steps = after_block(steps, block(steps))
+        for number, layer in enumerate(self, start=1):
+            steps = layer(steps, mask, positions, first if number == len(self) else None)
         return steps
 
 

@@ -58,12 +58,11 @@ class Inputs:
             raise MomentlabError("TVP reads the frames themselves. Give the videos with --videos.")
         times = window.edges[0] + (np.arange(self.frames) + 0.5) / self.frames * window.duration_seconds
         size = (self.pixels, self.pixels)
-        return np.stack(
-            [
-                ImageOps.pad(p, size, Image.Resampling.BILINEAR, centering=(0, 0))
-                for p in window.pictures(times)
-            ]
+        squares = (
+            ImageOps.pad(picture, size, Image.Resampling.BILINEAR, centering=(0, 0))
+            for picture in window.pictures(times)
         )
+        return np.stack([*map(np.asarray, squares)])
 
     def batch(self, pictures: Sequence[np.ndarray], sentences: Sequence[str]) -> Batch:
         text, text_mask = pad([np.array(self.tokenizer.encode(sentence).ids) for sentence in sentences])

@@ -34,7 +34,7 @@ def highlight_precision(scores: Sequence[float], ratings: np.ndarray) -> tuple[n
     """For each of LEVELS: the raters' mean average precision, and whether any of them likes the top clip."""
     liked = np.array([*LEVELS.values()])[:, None, None] <= ratings.T
     top = int(np.argmax(scores)) if len(scores) else len(ratings)
-    hit = liked[..., top].any(axis=1) if top < len(ratings) else np.zeros(len(LEVELS), bool)
+    hit = np.asarray(liked[..., top : top + 1].any(axis=(1, 2)))  # Past the last clip, that is nobody.
     fitted = np.zeros(len(ratings))
     fitted[: len(scores)] = scores[: len(ratings)]
     order = np.argsort(-fitted)

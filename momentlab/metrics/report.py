@@ -65,8 +65,8 @@ def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any
             average, hit = map(np.array, zip(*(highlight_precision(*rated[i]) for i in places), strict=True))
             put("highlight_map", places, average[:, -1])
             put("hit@1", places, hit[:, -1])
-            for column, level in enumerate(LEVELS):
-                figures = {"mAP": _percent(average[:, column]), "Hit1": _percent(hit[:, column])}
+            for number, level in enumerate(LEVELS):
+                figures = {"mAP": _percent(average[:, number]), "Hit1": _percent(hit[:, number])}
                 official[f"HL-min-{level}"] = {f"HL-{name}": figure for name, figure in figures.items()}
                 official["brief"] |= {f"HL-min-{level}-{name}": figure for name, figure in figures.items()}
         if places := [place for place in rated if cases[place].category is not None]:
