@@ -34,11 +34,12 @@ class Attention(nn.Module):
 
 def attend(query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor, heads: int) -> Tensor:
     query, key, value = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (query, key, value))
-    return (
-        functional.scaled_dot_product_attention(query, key, value, key_mask[:, None, None])
-        .transpose(1, 2)
-        .flatten(2)
-    )
+    if query.is_cuda:
+        answer = functional.scaled_dot_product_attention(query, key, value, key_mask[:, None, None])
+    else:  # On a CPU, and at these lengths, the fused kernel's backward pass is several times slower.
+        logits = (query * query.shape[-1] ** -0.5) @ key.mT
+        answer = logits.masked_fill(~key_mask[:, None, None], -torch.inf).softmax(-1) @ value
+    return answer.transpose(1, 2).flatten(2)
 
 
 class Dropout(nn.Module):
@@ -70,8 +71,19 @@ class Residual(nn.Module):
         return self.norm(torch.addcmul(steps, branch, kept))
 
 
+class PRelu(nn.Module):
+    """The same function as nn.PReLU, whose backward pass is not vectorised on a CPU."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slope = nn.Parameter(torch.tensor(0.25))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values + values.neg().relu_() * (1 - self.slope)
+
+
 def feed_forward(width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, 4 * width), nn.PReLU(), Dropout(0.1), nn.Linear(4 * width, width))
+    return nn.Sequential(nn.Linear(width, 4 * width), PRelu(), Dropout(0.1), nn.Linear(4 * width, width))
 
 
 def mlp(*widths: int) -> nn.Sequential:

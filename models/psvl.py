@@ -24,7 +24,7 @@ from momentlab.models.windows import (
     windows_of,
 )
 
-RECIPE = Recipe(epochs=40, batch_size=32, learning_rate=4e-4, mixed_precision_on_cpu=False)
+RECIPE = Recipe(epochs=40, batch_size=32, learning_rate=4e-4)
 MOST_STEPS = 128
 MOST_WORDS = 10
 UNKNOWN, START, END = 1, 2, 3  # Padding is 0.
