@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 from tokenizers import Tokenizer
+from torch.nn import Parameter
 from transformers import AutoImageProcessor, AutoTokenizer, TvpConfig, TvpForVideoGrounding
 
 from momentlab.errors import MomentlabError
@@ -92,25 +93,13 @@ def train(course: Course) -> Checkpoint:
     torch.manual_seed(base.seed)
     network, tokenizer = starting_point(options, course.pretrained)
     inputs = _inputs(network, tokenizer)
-    # The paper's rate for the backbone is all but zero, so the small size saves the time of its gradients.
-    rates = {BACKBONE: BACKBONE_RATE / base.learning_rate}
-    model = [
-        p
-        for name, p in network.named_parameters()
-        if "prompt" not in name and (options.size == "paper" or BACKBONE not in name)
-    ]
-    for examples in course.phases:
-        stages = [(model, replace(base, rate_scales=rates))]
-        if network.prompts():
-            stages += [(network.prompts(), replace(base, learning_rate=PROMPT_RATE)), stages[0]]
-        # A model that has been trained with prompts keeps them. Only a new one starts without.
-        is_new = examples is course.phases[0] and not options.checkpoint
-        for number, (parameters, recipe) in enumerate(stages):
-            if number or is_new or len(stages) == 1:
-                network.requires_grad_(False).prompted = number > 0
-                for parameter in parameters:
-                    parameter.requires_grad_(True)
-                course.fit(network, TvpExamples(one_span_each(examples), inputs), recipe)
+    for number, examples in enumerate(course.phases):
+        is_new = number == 0 and not options.checkpoint
+        for prompted, parameters, recipe in _stages(network, base, is_new):
+            network.requires_grad_(False).prompted = prompted
+            for parameter in parameters:
+                parameter.requires_grad_(True)
+            course.fit(network, TvpExamples(one_span_each(examples), inputs), recipe)
     about = {
         "config": json.loads(network.parts.config.to_json_string(use_diff=False)),
         "tokenizer": tokenizer.to_str(),
@@ -118,6 +107,21 @@ def train(course: Course) -> Checkpoint:
         "longest_moment": longest_moment(course.examples),
     }
     return Checkpoint(about, learnt_weights(network.requires_grad_(True)))
+
+
+def _stages(
+    network: TvpNetwork, base: Recipe, is_new: bool
+) -> Iterator[tuple[bool, list[Parameter], Recipe]]:
+    """For each stage of training: whether the prompts are shown, what is trained, and how."""
+    # The paper's rate for the backbone is all but zero, so the small size saves the time of its gradients.
+    frozen = ("prompt",) if network.options.size == "paper" else ("prompt", BACKBONE)
+    body = [weight for name, weight in network.named_parameters() if not any(part in name for part in frozen)]
+    body_recipe = replace(base, rate_scales={BACKBONE: BACKBONE_RATE / base.learning_rate})
+    if is_new or not network.prompts():  # A model that has been trained with prompts keeps them.
+        yield False, body, body_recipe
+    if network.prompts():
+        yield True, network.prompts(), replace(base, learning_rate=PROMPT_RATE)
+        yield True, body, body_recipe
 
 
 class Model:
@@ -129,10 +133,8 @@ class Model:
         ).eval()
         load_weights(self._network, checkpoint.weights)
         self._network.to(choose_device())
-        self._inputs, self._longest = (
-            _inputs(self._network, Tokenizer.from_str(about["tokenizer"])),
-            about["longest_moment"],
-        )
+        self._inputs = _inputs(self._network, Tokenizer.from_str(about["tokenizer"]))
+        self._longest = about["longest_moment"]
 
     @torch.inference_mode()
     def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -159,48 +158,26 @@ class Workspace:
         finder = self._finder()
         video, asked = finder.catalogue.names.require(video), _read(finder, query)
         edges, curve = finder.timeline(video).edges.round(3).tolist(), finder.curve(video, asked).tolist()
-        attention = finder.word_attention(video, asked) if words else []
-        return [
-            {"start_seconds": edges[step], "end_seconds": edges[step + 1], "score": round(score, 4)}
-            | (
-                {"words": [(word, round(float(shares[step]), 4)) for word, shares in attention]}
-                if words
-                else {}
-            )
-            for step, score in enumerate(curve)
+        steps: list[dict[str, Any]] = [
+            {"start_seconds": start, "end_seconds": end, "score": round(score, 4)}
+            for start, end, score in zip(edges, edges[1:], curve, strict=False)
         ]
+        for word, shares in finder.word_attention(video, asked) if words else []:
+            for step, share in zip(steps, shares.tolist(), strict=True):
+                step.setdefault("words", []).append((word, round(share, 4)))
+        return steps
 
     def predict(self, queries: PathLike, out: PathLike | None = None) -> "list[Prediction]":
         """The best spans for each query of an annotation file, also written to `out` if it is given."""
-        from momentlab.console import progress
         from momentlab.formats.annotations import read_annotations
-        from momentlab.formats.predictions import Prediction, format_predictions
+        from momentlab.formats.predictions import format_predictions
         from momentlab.storage.files import write_text
-        from momentlab.tasks.finder import PREDICTED_SPANS
 
         if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve()):
             raise MomentlabError(
                 f"Cannot write predictions to {out}: it is a folder, or the queries' own file."
             )
-        finder = self._finder()
-        known = finder.catalogue.known(read_annotations(Path(queries)))
-        read = finder.read_sentences([annotation.query for annotation, _ in known])
-        predictions = []
-        for (annotation, video), query in progress(
-            zip(known, read, strict=True), "predict", len(known), "query"
-        ):
-            moments = islice(finder.moments(video, query), PREDICTED_SPANS)
-            windows = tuple((moment.start_seconds, moment.end_seconds, moment.score) for moment in moments)
-            predictions.append(
-                Prediction(
-                    annotation.qid,
-                    annotation.video,
-                    annotation.query,
-                    windows,
-                    finder.catalogue.durations[video],
-                    finder.highlights(video, query),
-                )
-            )
+        predictions = self._finder().predict(read_annotations(Path(queries)))
         if out is not None:
             write_text(Path(out), format_predictions(predictions))
         return predictions

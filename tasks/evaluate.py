@@ -12,8 +12,9 @@ import numpy as np
 from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
-from momentlab.metrics.grounding import Estimate, Spans, estimate
+from momentlab.metrics.grounding import Estimate, estimate
 from momentlab.metrics.report import Case, measure
+from momentlab.metrics.spans import Spans
 from momentlab.models.checkpoints import read_about
 from momentlab.models.query import Query
 from momentlab.storage.files import write_json, write_text

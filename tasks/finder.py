@@ -1,18 +1,20 @@
 """Answering queries from a pipeline's results. `evaluate`, `predict` and `search` all come through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 from PIL import Image
 
-from momentlab.console import say
+from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotation import CLIP_SECONDS, check_query
+from momentlab.formats.annotation import CLIP_SECONDS, Annotation, check_query
+from momentlab.formats.predictions import Prediction
 from momentlab.models.checkpoints import Checkpoint, read_about
 from momentlab.models.query import UNMATCHED, Found, Query, make_queries
 from momentlab.models.relevance import Relevance
@@ -91,6 +93,19 @@ class Finder:
                 else confidence,
             )
             yield Moment(video, *span, round(score, 4))
+
+    def predict(self, annotations: Sequence[Annotation]) -> list[Prediction]:
+        known, predictions = self.catalogue.known(annotations), []
+        queries = self.read_sentences([asked.query for asked, _ in known])
+        for (asked, video), query in progress(
+            zip(known, queries, strict=True), "predict", len(known), "query"
+        ):
+            windows = tuple(
+                astuple(moment)[1:] for moment in islice(self.moments(video, query), PREDICTED_SPANS)
+            )
+            duration, saliency = self.catalogue.durations[video], self.highlights(video, query)
+            predictions.append(Prediction(asked.qid, asked.video, asked.query, windows, duration, saliency))
+        return predictions
 
     def curve(self, video: str, query: Query) -> np.ndarray:
         """A score for each step, on the scale of `moments` wherever a text encoder matches the features."""

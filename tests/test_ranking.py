@@ -30,10 +30,12 @@ def test_a_querys_precision_is_a_share_that_its_neighbours_do_not_change(queries
 
 def test_highlight_precision_by_hand():
     ratings = np.array([[2, 0], [0, 0], [4, 0], [3, 0]])  # The second rater likes nothing, which counts as 0.
-    average, hit = highlight_precision([0.9, 0.8, 0.5, 0.5, 0.1], ratings)
+    (average, _), (hit, past_the_end) = highlight_precision(
+        [[0.9, 0.8, 0.5, 0.5, 0.1], [0, 0, 0, 0, 9]], [ratings] * 2
+    )
     assert average.tolist() == [(1 + 3 / 4) / 2 / 2, 2 / 4 / 2, 1 / 4 / 2]
     assert hit.tolist() == [True, False, False]
-    assert not highlight_precision([0, 0, 0, 0, 9], ratings)[1].any()
+    assert not past_the_end.any()
 
 
 def test_top5_precision_by_hand():

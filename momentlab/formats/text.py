@@ -70,7 +70,7 @@ def field(record: Any, name: str, kind: Any) -> Any:
 
 def seconds(value: Any, decimal_comma: bool = False) -> float:
     """Read 62.5, "62,5", "1:02.5" or "0:01:02.5"."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+    if type(value) in (float, int) and math.isfinite(value):
         return float(value)
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if grouped := re.fullmatch(r"(\d{1,3}([,. '])\d{3})(?!\2)[.,](\d+)", text):  # As in 1,234.5 and 1.234,5.
@@ -89,6 +89,6 @@ def seconds(value: Any, decimal_comma: bool = False) -> float:
 
 
 def span(pair: Any) -> tuple[float, float]:
-    if not isinstance(pair, list | tuple) or len(pair) < 2:
+    if not isinstance(pair, (list, tuple)) or len(pair) < 2:
         raise ValueError(f"expected [start, end], not {json.dumps(pair)[:60]}")
     return seconds(pair[0]), seconds(pair[1])

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentlab.metrics.spans import iou
+from momentlab.metrics.spans import Spans, padded, paired_iou
 
 THRESHOLDS = (0.3, 0.5, 0.7)
 RESAMPLES = 2000
-
-Spans = Sequence[Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -40,9 +38,8 @@ def usable_truth(
 
 def per_query(predicted: Sequence[Spans], truths: Sequence[Spans]) -> dict[str, np.ndarray]:
     """Each metric's value for each query, from 0 to 1. A span is matched to the true span it fits best."""
-    overlaps = np.zeros((len(truths), 5))
-    for row, spans, truth in zip(overlaps, predicted, truths, strict=True):
-        row[: len(spans)] = iou([span[:2] for span in spans[:5]], truth).max(axis=1)
+    guesses, answers = padded([spans[:5] for spans in predicted], 2), padded(truths, 2)
+    overlaps = paired_iou(guesses[:, :, None], answers[:, None]).max(axis=2)
     return from_overlaps(overlaps)
 
 

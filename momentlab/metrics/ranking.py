@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from momentlab.metrics.grounding import Spans
-from momentlab.metrics.spans import paired_iou
+from momentlab.metrics.spans import Spans, padded, paired_iou
 
 MOMENT_THRESHOLDS = np.arange(50, 100, 5) / 100
 MOST_MOMENTS = 10
@@ -15,7 +14,7 @@ LEVELS = {"Fair": 2, "Good": 3, "VeryGood": 4}
 
 def moment_precision(predicted: Sequence[Spans], truths: Sequence[Spans]) -> tuple[np.ndarray, np.ndarray]:
     """For each query and threshold: the average precision, and whether the first listed span is a hit."""
-    guesses, answers = _padded([spans[:MOST_MOMENTS] for spans in predicted], 3), _padded(truths, 2)
+    guesses, answers = padded([spans[:MOST_MOMENTS] for spans in predicted], 3), padded(truths, 2)
     overlaps = paired_iou(guesses[:, :, None, :2], answers[:, None])
     order = np.argsort(-guesses[..., 2], axis=1, kind="stable")
     free = np.ones((len(truths), len(MOMENT_THRESHOLDS), answers.shape[1]), bool)
@@ -30,19 +29,35 @@ def moment_precision(predicted: Sequence[Spans], truths: Sequence[Spans]) -> tup
     return average, overlaps[:, 0].max(axis=1)[:, None] >= MOMENT_THRESHOLDS
 
 
-def highlight_precision(scores: Sequence[float], ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of LEVELS: the raters' mean average precision, and whether any of them likes the top clip."""
-    liked = np.array([*LEVELS.values()])[:, None, None] <= ratings.T
-    top = int(np.argmax(scores)) if len(scores) else len(ratings)
-    hit = np.asarray(liked[..., top : top + 1].any(axis=(1, 2)))  # Past the last clip, that is nobody.
-    fitted = np.zeros(len(ratings))
-    fitted[: len(scores)] = scores[: len(ratings)]
+def highlight_precision(
+    scores: Sequence[Sequence[float]], ratings: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each query and level: the raters' mean average precision, and whether any likes the top clip."""
+    average, hit = np.zeros((2, len(ratings), len(LEVELS)))
+    for shape in {table.shape for table in ratings}:
+        alike = [place for place, table in enumerate(ratings) if table.shape == shape]
+        average[alike], hit[alike] = _highlights(
+            [scores[i] for i in alike], np.stack([ratings[i] for i in alike])
+        )
+    return average, hit
+
+
+def _highlights(scores: Sequence[Sequence[float]], ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    queries, clips, _ = ratings.shape
+    liked = ratings[:, None] >= np.array([*LEVELS.values()])[:, None, None]  # Query, level, clip, rater.
+    top = np.array([row.index(max(row)) if row else clips for row in map(list, scores)])
+    hit = liked[np.arange(queries), :, top.clip(max=clips - 1)].any(axis=2) & (top < clips)[:, None]
+    fitted = np.array([[*row[:clips], *[0] * (clips - len(row))] for row in scores])
     order = np.argsort(-fitted)
-    ends = np.flatnonzero(np.diff(fitted[order], append=-np.inf))  # Tied clips make one step.
-    found = liked[..., order].cumsum(axis=2)[..., ends]
-    rises = np.diff(found, prepend=0) > 0
-    average = (_best_from_here(found / (ends + 1)) * rises).sum(axis=2) / rises.sum(axis=2).clip(min=1)
-    return average.mean(axis=1), hit
+    # Tied clips make one step, which is counted at the last of them.
+    steps = (np.diff(np.take_along_axis(fitted, order, 1), append=-np.inf) != 0)[:, None, None]
+    found = (
+        liked[np.arange(queries)[:, None], :, order].transpose(0, 2, 3, 1).cumsum(axis=3, dtype=np.int32)
+        * steps
+    )
+    rises = np.diff(np.maximum.accumulate(found, axis=3), prepend=0) > 0
+    total = (_best_from_here(found / np.arange(1, clips + 1)) * rises).sum(axis=3)
+    return (total / rises.sum(axis=3).clip(min=1)).mean(axis=2), hit
 
 
 def top5_precision(scores: Sequence[float], ratings: np.ndarray) -> float:
@@ -59,12 +74,3 @@ def top5_precision(scores: Sequence[float], ratings: np.ndarray) -> float:
 
 def _best_from_here(precision: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
-
-
-def _padded(lists: Sequence[Spans], width: int) -> np.ndarray:
-    """Padding is an empty span with the lowest score."""
-    padded = np.tile([0, 0, -np.inf][:width], (len(lists), max(1, *map(len, lists)), 1)).astype(float)
-    for rows, spans in zip(padded, lists, strict=True):
-        if len(spans):
-            rows[: len(spans)] = spans
-    return padded

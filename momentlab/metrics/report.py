@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from momentlab.metrics.grounding import Spans, per_query
+from momentlab.metrics.grounding import per_query
 from momentlab.metrics.ranking import (
     LENGTHS,
     LEVELS,
@@ -16,6 +16,7 @@ from momentlab.metrics.ranking import (
     moment_precision,
     top5_precision,
 )  # fmt: skip
+from momentlab.metrics.spans import Spans
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any
             i: (case.saliency or [], case.ratings) for i, case in enumerate(cases) if case.ratings is not None
         }
         if places := [place for place in rated if cases[place].category is None]:
-            average, hit = map(np.array, zip(*(highlight_precision(*rated[i]) for i in places), strict=True))
+            average, hit = highlight_precision(*zip(*(rated[i] for i in places), strict=True))
             put("highlight_map", places, average[:, -1])
             put("hit@1", places, hit[:, -1])
             for number, level in enumerate(LEVELS):
