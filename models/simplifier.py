@@ -38,6 +38,7 @@ def simplify(sentence: str) -> Words:
     """Lower-case lemmas: "the person puts some food onto a pan" gives put; person, food, pan."""
     words, has_object = Words([], [], []), False
     link: list[str] = []
+    previous_tag = ""
     for lemma, tag in _tagged(sentence):
         if tag.startswith(FULL_VERB):
             words.verbs.append(lemma)
@@ -46,10 +47,15 @@ def simplify(sentence: str) -> Words:
             link.append(lemma)
         elif tag.startswith(NOUN):
             words.nouns.append(lemma)
-            if words.verbs:
+            if words.uses and (previous_tag.startswith(NOUN) or link == ["of"]):
+                # "on a cell phone" and "in front of the mirror" are each one phrase.
+                words.uses.append(words.uses[-1]._replace(noun=lemma))
+            elif words.verbs:
                 joined = " ".join(["something"] * bool(link and has_object) + link[-2:])
                 words.uses.append(Use(words.verbs[-1], joined, lemma))
-                link, has_object = [], has_object or not link
+                has_object = has_object or not link
+            link = []
+        previous_tag = tag
     return words
 
 

@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import time
+from functools import partial
+from itertools import cycle
 
 import psutil
 import pyarrow.parquet as pq
@@ -31,33 +33,43 @@ KILLS = {
 }  # fmt: skip
 
 
+def kill_points(generator):
+    """Stages to wait for, and a delay. If a stage got through last time, the kill falls on a later one."""
+    for place, (times, seconds) in cycle(enumerate(KILLS.values())):
+        for delay in sorted(generator.uniform(0, seconds) for _ in range(times)):
+            yield list(KILLS)[place:], delay
+
+
+def has_reached(run, stages):
+    return run.poll() is not None or any(stage_process(run, stage) for stage in stages)
+
+
 def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
     for seed in range(3, 7):
         write_scenes(workspace / f"videos/{seed}.mp4", seed, seconds=30)
     momentlab(workspace, "init", "--set=train.model=psvl", "--set=train.epochs=4")
-    unbroken, before = shutil.copytree(workspace, tmp_path / "unbroken"), all_tables(workspace)
+    pristine, unbroken = (shutil.copytree(workspace, tmp_path / name) for name in ("pristine", "unbroken"))
     call(unbroken, "dvc", "repro")
-    expected, generator, killed = all_tables(unbroken), random.Random(0), 0
+    before, expected, killed = all_tables(workspace), all_tables(unbroken), 0
 
-    for stage, (times, seconds) in KILLS.items():
-        for delay in sorted(generator.uniform(0, seconds) for _ in range(times)):
-            command = ("momentlab", "run") if killed % 7 == 0 else ("dvc", "repro")
-            run = start(workspace, *command, log=tmp_path / "log")
-            # If the stage got through last time, the kill falls on the next one.
-            later = list(KILLS)[list(KILLS).index(stage) :]
-            wait_for(
-                lambda run=run, later=later: (
-                    run.poll() is not None or any(stage_process(run, name) for name in later)
-                )
-            )
-            time.sleep(delay)
-            killed += stop(run) == -signal.SIGKILL
-            assert all_tables(workspace) in (before, expected)
-            for path in (workspace / "data").rglob("*.parquet"):
-                pq.read_table(path, partitioning=None)
+    for stages, delay in kill_points(random.Random(0)):
+        run = start(
+            workspace, *(("dvc", "repro") if killed % 7 else ("momentlab", "run")), log=tmp_path / "log"
+        )
+        wait_for(partial(has_reached, run, stages))
+        time.sleep(delay)
+        status = stop(run)
+        assert status in (0, -signal.SIGKILL), (tmp_path / "log").read_text()
+        assert all_tables(workspace) in (before, expected)
+        for path in (workspace / "data").rglob("*.parquet"):
+            pq.read_table(path, partitioning=None)
+        if (killed := killed + bool(status)) == 21:
+            break
+        if not status:  # A fast machine got to the end first.
+            shutil.rmtree(workspace)
+            shutil.copytree(pristine, workspace)
 
     momentlab(workspace, "run")
-    assert killed >= 20
     assert all_tables(workspace) == expected
     assert (workspace / "data/model.safetensors").read_bytes() == (
         unbroken / "data/model.safetensors"

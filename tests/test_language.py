@@ -57,13 +57,19 @@ def test_capitals_and_punctuation_do_not_reach_the_model():
 
 
 def test_phrases_take_their_grammar_from_the_corpus():
-    corpus = ["A man sits on a chair.", "A woman sweeps the floor with a broom.", "The dog sleeps."]
+    corpus = [
+        "A man sits on a chair.",
+        "A woman sweeps the floor with a broom.",
+        "The dog sleeps.",
+        "A man talks on a cell phone.",
+    ]
     rows = [
         words._asdict() | {"uses": [use._asdict() for use in words.uses]} for words in map(simplify, corpus)
     ]
     phrasing = Phrasing(rows)
     assert phrasing.phrase("sit", ["person", "park bench"]) == "a person sitting on the park bench"
     assert phrasing.phrase("sweep", ["person", "broom"]) == "a person sweeping something with the broom"
+    assert phrasing.phrase("talk", ["person", "phone"]) == "a person talking on the phone"
     assert phrasing.phrase("sleep", ["dog", "rug"]) == "the dog sleeping"
     assert phrasing.phrase("sit", ["chair"]) == "a view of the chair"
     assert phrasing.is_attested("sit", ["person", "chair"])
