@@ -50,20 +50,23 @@ def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
     momentlab(workspace, "init", "--set=train.model=psvl", "--set=train.epochs=4")
     pristine, unbroken = (shutil.copytree(workspace, tmp_path / name) for name in ("pristine", "unbroken"))
     call(unbroken, "dvc", "repro")
-    before, expected, killed = all_tables(workspace), all_tables(unbroken), 0
+    before, expected = all_tables(workspace), all_tables(unbroken)
+    killed = status = 0
 
     for stages, delay in kill_points(random.Random(0)):
+        # DVC gives up on a lock file that it was killed while writing. Only `run` restores it.
+        through_flow = killed % 7 == 0 or status > 0
         run = start(
-            workspace, *(("dvc", "repro") if killed % 7 else ("momentlab", "run")), log=tmp_path / "log"
+            workspace, *(("momentlab", "run") if through_flow else ("dvc", "repro")), log=tmp_path / "log"
         )
         wait_for(partial(has_reached, run, stages))
         time.sleep(delay)
         status = stop(run)
-        assert status in (0, -signal.SIGKILL), (tmp_path / "log").read_text()
+        assert status <= 0 or not through_flow, (tmp_path / "log").read_text()
         assert all_tables(workspace) in (before, expected)
         for path in (workspace / "data").rglob("*.parquet"):
             pq.read_table(path, partitioning=None)
-        if (killed := killed + bool(status)) == 21:
+        if (killed := killed + (status == -signal.SIGKILL)) == 21:
             break
         if not status:  # A fast machine got to the end first.
             shutil.rmtree(workspace)

@@ -55,7 +55,7 @@ def test_guided_learns_that_moments_are_where_things_move(tmp_path):
     def example():
         moving, still = generator.permutation([generator.integers(2, 10), generator.integers(24, 32)])
         vectors = concept(0) + generator.normal(0, 0.03, (40, WIDTH))
-        vectors[moving : moving + 6, 2:] += generator.normal(0, 0.1, (6, WIDTH - 2))
+        vectors[moving : moving + 6, 2:] += generator.normal(0, 0.06, (6, WIDTH - 2))
         vectors[np.r_[moving : moving + 6, still : still + 6], 1] += 0.3
         return Example(from_vectors(vectors), ((moving, moving + 6),), "thing")
 
