@@ -15,8 +15,9 @@ from momentlab.tasks.job import Job
 
 
 def run_stage(job: Job) -> None:
-    for leftover in job.output("files").parent.glob(f"*{UNFINISHED}"):
-        remove(leftover)
+    for folder in (job.output("files").parent, job.layout.store / job.stage.outputs[0]):
+        for leftover in folder.glob(f"*{UNFINISHED}"):  # Of a process that was killed.
+            remove(leftover)
     if job.stage.per_video:
         slots, missing = plan(job)
         fill(job, missing)

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
+from functools import partial
 
 import psutil
 
@@ -31,13 +33,17 @@ def momentlab(folder, *arguments, **options):
 
 def start(folder, *command, log):
     """Start a command in a process group of its own, as a terminal would."""
+    # Tests that were started in the background would pass on their deafness to Ctrl-C.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with log.open("w") as output:
-        return subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
+        return subprocess.Popen(
+            command, cwd=folder, stdout=output, stderr=output, start_new_session=True, preexec_fn=heed_ctrl_c
+        )
 
 
-def stop(process, signal=9):
+def stop(process, number=signal.SIGKILL):
     if process.poll() is None:
-        os.killpg(process.pid, signal)
+        os.killpg(process.pid, number)
     return process.wait(60)
 
 

@@ -152,8 +152,8 @@ def test_a_write_that_finds_no_room_loses_nothing(workspace, tmp_path):
     done = momentlab(workspace, "run", fails=True, env=os.environ | {"SHELL": str(shell)})
     assert re.search("The frames stage failed.*File too large", done.stderr)
     assert all_tables(workspace) == before
-    assert not list(workspace.rglob("*.unfinished"))
     call(workspace, "dvc", "repro", "frames")
+    assert not list(workspace.rglob("*.unfinished"))
     assert column(workspace, "select count(*) from frames") == [348]
 
 
