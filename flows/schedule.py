@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 from datetime import timedelta
 
@@ -73,8 +74,18 @@ def serve_schedule(
         say(f"Serving the schedule until Ctrl-C. Prefect's page is at {server.address}")
         if server.password:
             say(f"Its password is {server.password}")
+        signal.signal(signal.SIGINT, _fall_silent)
         # One run, and one more that finds the workspace held and gives up, so that none queue.
         serve(deployment, limit=2, query_seconds=POLL_SECONDS, print_starting_message=False)  # type: ignore[arg-type]
+
+
+def _fall_silent(*_: object) -> None:
+    """Ctrl-C also reaches the runs, and one that is still starting answers with a traceback.
+
+    Their output passes through this process, which `flows.launch` is about to stop.
+    """
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
 def _schedule(cron: str | None, every_seconds: float | None, timezone: str | None) -> Schedule:

@@ -71,6 +71,29 @@ class Residual(nn.Module):
         return self.norm(torch.addcmul(steps, branch, kept))
 
 
+class Standardise(nn.Module):
+    """Takes off what all of a model's embeddings have in common, which is most of each of them."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def fit(self, arrays: Sequence[np.ndarray]) -> None:
+        """From a sample of the rows of the training data."""
+        some = arrays[:: 1 + len(arrays) // 512]
+        rows = np.concatenate([array[:: 1 + len(array) // 64] for array in some], dtype=np.float32)
+        deviations = rows.std(axis=0)
+        self.mean.copy_(torch.from_numpy(rows.mean(axis=0)))
+        self.scale.copy_(torch.from_numpy(np.hypot(deviations, deviations.mean() / 2 + 1e-6)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.scale
+
+
 class PRelu(nn.Module):
     """The same function as nn.PReLU, whose backward pass is not vectorised on a CPU."""
 

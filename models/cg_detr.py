@@ -65,6 +65,8 @@ def train(course: Course) -> Checkpoint:
     recipe = course.recipe(RECIPE)
     torch.manual_seed(recipe.seed)
     model = CgDetrTraining(_network(about))
+    model.network.video_scale.fit([example.video.vectors for example in course.examples])
+    model.network.text_scale.fit(states)
     for examples in course.phases:
         course.fit(model, CgDetrExamples(examples, tokens), recipe)
     return Checkpoint(about, learnt_weights(model.network))

@@ -6,7 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from momentlab.models.blocks import Attention, Dropout, Encoder, Residual, attend, feed_forward, mlp, sine
+from momentlab.models.blocks import (
+    Attention,
+    Dropout,
+    Encoder,
+    Residual,
+    Standardise,
+    attend,
+    feed_forward,
+    mlp,
+    sine,
+)
 from momentlab.params import CgDetr
 
 HEADS = 8
@@ -155,6 +165,7 @@ class CgDetrNetwork(nn.Module):
             Projection(video_width + 2, width),
             Projection(text_width, width),
         )
+        self.video_scale, self.text_scale = Standardise(video_width), Standardise(text_width)
         self.dummies, self.dummy_positions = (
             nn.Parameter(torch.randn(options.dummies, width)) for _ in range(2)
         )
@@ -170,11 +181,13 @@ class CgDetrNetwork(nn.Module):
     def clips(self, video: Tensor, mask: Tensor) -> Clips:
         lengths = mask.sum(1, keepdim=True)
         ends = mask.cumsum(1) / lengths
-        features = torch.cat([video, torch.stack([ends - 1 / lengths, ends], dim=-1)], dim=-1)
+        features = torch.cat(
+            [self.video_scale(video), torch.stack([ends - 1 / lengths, ends], dim=-1)], dim=-1
+        )
         return Clips(self.video_projection(features), mask, sine(ends, self.options.width))
 
     def text(self, tokens: Tensor, mask: Tensor) -> Text:
-        words, count = self.text_projection(tokens), self.options.dummies
+        words, count = self.text_projection(self.text_scale(tokens)), self.options.dummies
         if not count:
             return Text(words, mask, 0)
         mask = functional.pad(mask, (count, 0), value=True)

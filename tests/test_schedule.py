@@ -7,12 +7,22 @@ import re
 import signal
 import socket
 import sqlite3
+from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import psutil
 import pytest
 from clips import write_scenes
 from driving import column, momentlab, start, stop, wait_for
+
+
+def a_run_is_starting(server):
+    with suppress(psutil.Error):
+        return any(
+            "prefect.engine" in child.cmdline() and 0.3 < sum(child.cpu_times()[:2]) < 0.8
+            for child in psutil.Process(server.pid).children(recursive=True)
+        )
 
 
 def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(workspace, tmp_path):
@@ -50,6 +60,7 @@ def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(worksp
         momentlab(tmp_path, "-C", "other", "run", "scan", "--videos", "videos", env=theirs)
         assert any(run["parameters"]["workspace"].endswith("other") for run in ask("flow_runs", signed))
         assert not (tmp_path / "other/.momentlab/prefect/prefect.db").exists()
+        wait_for(lambda: a_run_is_starting(server))  # The worst moment for a Ctrl-C.
         stop(server, signal.SIGINT)
     finally:
         stop(server)
