@@ -1,13 +1,16 @@
 """What the benchmarks share. docs/results.md says what each needs and what it measured."""
 
 import argparse
+import re
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import av
 import psutil
+from PIL import Image
 from tabulate import tabulate
 
 
@@ -20,6 +23,20 @@ def paths(description: str | None, *names: str) -> list[Path]:
 
 def show(names: list[str], rows: list) -> None:
     print(tabulate(rows, names, "github", floatfmt=".4g"), end="\n\n", flush=True)
+
+
+def split_clips(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A JHMDB action's clips for training and for testing. A third of the source videos go to the test."""
+    sources = {clip: re.sub(r"(_[^_]+){6}$", "", clip.stem) for clip in sorted(folder.iterdir())}
+    tested = set(sorted(set(sources.values()))[::3])
+    train, test = ([clip for clip in sources if (sources[clip] in tested) == side] for side in (False, True))
+    return train, test
+
+
+def frames_of(clip: Path, count: int | None = None) -> list[Image.Image]:
+    with av.open(clip, metadata_errors="ignore") as source:
+        frames = [frame.to_image() for frame in source.decode(video=0)]
+    return frames if count is None else [frames[i * len(frames) // count] for i in range(count)]
 
 
 def timed(*command: object, cwd: Path | None = None) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import av
-from common import paths
+from common import frames_of, paths
 
 VIDEOS, CLIPS, FRAMES_PER_SECOND = 14, 16, 10
 
@@ -29,10 +29,8 @@ def main(jhmdb: Path, out: Path) -> None:
             )
             for clips in generator.sample([clips for clips in actions.values() if clips], CLIPS):
                 clip, length = clips.pop(generator.randrange(len(clips))), generator.randint(20, 80)
-                with av.open(jhmdb / "videos" / clip["video"], metadata_errors="ignore") as source:
-                    frames = [frame.to_image() for frame in source.decode(video=0)]
-                for step in range(length):
-                    joined.mux(stream.encode(av.VideoFrame.from_image(frames[step * len(frames) // length])))
+                for picture in frames_of(jhmdb / "videos" / clip["video"], length):
+                    joined.mux(stream.encode(av.VideoFrame.from_image(picture)))
                 start, end = written / FRAMES_PER_SECOND, (written + length) / FRAMES_PER_SECOND
                 lines.append(f"{number} {start} {end}##{clip['sentence']}\n")
                 written += length

@@ -1,12 +1,13 @@
 """A video as the models see it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from momentlab.errors import MomentlabError
 from momentlab.models.vectors import standardise
 
 LOOK_AROUND_STEPS = 2
@@ -34,6 +35,11 @@ class Timeline:
 
     def part(self, first: int, stop: int) -> "Timeline":
         return Timeline(self.vectors[first:stop], self.edges[first : stop + 1], self.pictures)
+
+    def frames_at(self, seconds: Sequence[float] | np.ndarray) -> list[Any]:
+        if self.pictures is None:
+            raise MomentlabError("This needs the frames themselves. Give the videos with --videos.")
+        return list(self.pictures(np.asarray(seconds)))
 
     def steps_of(self, start_seconds: float, end_seconds: float) -> slice:
         """The steps whose middles lie in the span, or failing that the nearest one."""

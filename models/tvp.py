@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,11 +12,11 @@ from tokenizers import Tokenizer
 from torch.nn import Parameter
 from transformers import AutoImageProcessor, AutoTokenizer, TvpConfig, TvpForVideoGrounding
 
-from momentlab.errors import MomentlabError
 from momentlab.models.blocks import pad
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.device import choose_device
+from momentlab.models.per_frame import PerFrame
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Found, Query, one_span_each
 from momentlab.models.timeline import Timeline
@@ -47,23 +48,14 @@ WINDOW_STEPS = 128
 MOST_TOKENS = 100
 
 
-@dataclass(frozen=True)
 class Inputs:
-    tokenizer: Tokenizer
-    frames: int
-    pixels: int
+    def __init__(self, network: TvpNetwork, tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.frames = tokenizer, network.parts.config.num_frames
+        self._squares = PerFrame(partial(_squares, network.parts.config.max_img_size))
 
     def pictures(self, window: Timeline) -> np.ndarray:
-        """Evenly spaced frames, scaled to fit a square and padded with black."""
-        if window.pictures is None:
-            raise MomentlabError("TVP reads the frames themselves. Give the videos with --videos.")
-        times = window.edges[0] + (np.arange(self.frames) + 0.5) / self.frames * window.duration_seconds
-        size = (self.pixels, self.pixels)
-        squares = (
-            ImageOps.pad(picture, size, Image.Resampling.BILINEAR, centering=(0, 0))
-            for picture in window.pictures(times)
-        )
-        return np.stack([*map(np.asarray, squares)])
+        shares = (np.arange(self.frames) + 0.5) / self.frames
+        return self._squares(window, window.edges[0] + shares * window.duration_seconds)
 
     def batch(self, pictures: Sequence[np.ndarray], sentences: Sequence[str]) -> Batch:
         text, text_mask = pad([np.array(self.tokenizer.encode(sentence).ids) for sentence in sentences])
@@ -92,7 +84,7 @@ def train(course: Course) -> Checkpoint:
     base = course.recipe(PAPER_RECIPE if options.size == "paper" else RECIPE)
     torch.manual_seed(base.seed)
     network, tokenizer = starting_point(options, course.pretrained)
-    inputs = _inputs(network, tokenizer)
+    inputs = Inputs(network, tokenizer)
     for number, examples in enumerate(course.phases):
         is_new = number == 0 and not options.checkpoint
         for prompted, parameters, recipe in _stages(network, base, is_new):
@@ -103,7 +95,11 @@ def train(course: Course) -> Checkpoint:
     about = {
         "config": json.loads(network.parts.config.to_json_string(use_diff=False)),
         "tokenizer": tokenizer.to_str(),
-        "network": {"options": options.model_dump(), "pixel_scale": network.pixel_scale, "bgr": network.bgr},
+        "network": {
+            "options": network.options.model_dump(),
+            "pixel_scale": network.pixel_scale,
+            "bgr": network.bgr,
+        },
         "longest_moment": longest_moment(course.examples),
     }
     return Checkpoint(about, learnt_weights(network.requires_grad_(True)))
@@ -114,7 +110,7 @@ def _stages(
 ) -> Iterator[tuple[bool, list[Parameter], Recipe]]:
     """For each stage of training: whether the prompts are shown, what is trained, and how."""
     # The paper's rate for the backbone is all but zero, so the small size saves the time of its gradients.
-    frozen = ("prompt",) if network.options.size == "paper" else ("prompt", BACKBONE)
+    frozen = ("prompt",) if network.options.size == "paper" else ("prompt", BACKBONE, "word_embeddings")
     body = [weight for name, weight in network.named_parameters() if not any(part in name for part in frozen)]
     body_recipe = replace(base, rate_scales={BACKBONE: BACKBONE_RATE / base.learning_rate})
     if is_new or not network.prompts():  # A model that has been trained with prompts keeps them.
@@ -133,7 +129,7 @@ class Model:
         ).eval()
         load_weights(self._network, checkpoint.weights)
         self._network.to(choose_device())
-        self._inputs = _inputs(self._network, Tokenizer.from_str(about["tokenizer"]))
+        self._inputs = Inputs(self._network, Tokenizer.from_str(about["tokenizer"]))
         self._longest = about["longest_moment"]
 
     @torch.inference_mode()
@@ -153,6 +149,7 @@ def starting_point(options: Tvp, models: Mapping[str, Pretrained]) -> tuple[TvpN
             processor.rescale_factor if processor.do_rescale else 1
         )
         parts = published.load(TvpForVideoGrounding, dtype=torch.float32)
+        options = options.model_copy(update={"time_code": False})
         network = TvpNetwork(parts, options, scale.tolist(), bool(processor.do_flip_channel_order))
     else:
         network = TvpNetwork.from_backbones(models["tvp.image_model"], models["tvp.text_model"], options)
@@ -162,5 +159,6 @@ def starting_point(options: Tvp, models: Mapping[str, Pretrained]) -> tuple[TvpN
     return network, tokenizer
 
 
-def _inputs(network: TvpNetwork, tokenizer: Tokenizer) -> Inputs:
-    return Inputs(tokenizer, network.parts.config.num_frames, network.parts.config.max_img_size)
+def _squares(side: int, pictures: Sequence[Image.Image]) -> Iterator[np.ndarray]:
+    for picture in pictures:
+        yield np.asarray(ImageOps.pad(picture, (side, side), Image.Resampling.BILINEAR, centering=(0, 0)))

@@ -7,20 +7,24 @@ video's duration.
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import attrgetter
 from typing import Any, Self
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, TvpConfig, TvpForVideoGrounding
 
 from momentlab.errors import MomentlabError
 from momentlab.models.blocks import span_overlaps
+from momentlab.models.per_frame import KEPT_BYTES
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.training import Batch
 from momentlab.params import Tvp
 
 IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+TIME_CODES = 4
 CENTRE_FLOOR, LENGTH_FLOOR = 0.2, 0.4
 BERT_TO_TVP = {
     "attention.self.": "attention.",
@@ -45,6 +49,7 @@ class TvpNetwork(nn.Module):
         super().__init__()
         self.parts, self.options, self.pixel_scale, self.bgr = parts, options, pixel_scale, bgr
         self.prompted = True
+        self._seen: LRUCache[int, Tensor] = LRUCache(KEPT_BYTES, attrgetter("nbytes"))
         if parts.model.text_prompt.shape[1] != options.text_prompts:
             parts.model.text_prompt = nn.Parameter(
                 torch.randn(1, options.text_prompts, parts.config.hidden_size)
@@ -87,6 +92,7 @@ class TvpNetwork(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
+        self._seen.clear()  # Each stage of training begins here, and may change the prompts.
         self.parts.model.vision_model.backbone.eval()  # A few videos' frames make poor batch statistics.
         return self
 
@@ -108,12 +114,36 @@ class TvpNetwork(nn.Module):
             pixels = functional.pad(pixels[..., ring:-ring, ring:-ring], (ring,) * 4)
         return self.parts.model.visual_prompter(pixels.contiguous())
 
+    def features(self, frames: Tensor) -> Tensor:
+        """The ResNet's grid for each frame. While nothing before it learns, it sees each video once."""
+        backbone = self.parts.model.vision_model.backbone
+
+        def compute(videos: Tensor) -> Tensor:
+            pictures = self.pixels(videos).flatten(0, 1).contiguous(memory_format=torch.channels_last)
+            return backbone(pictures)["feature_maps"][0].unflatten(0, videos.shape[:2])
+
+        weights = [*backbone.parameters(), *self.parts.model.visual_prompter.parameters()]
+        learns = self.training and any(weight.requires_grad for weight in weights)
+        if frames.is_cuda or learns:
+            return compute(frames)
+        keys = [hash(video.numpy().tobytes()) for video in frames]
+        grids = {key: self._seen[key] for key in keys if key in self._seen}
+        for key, video in zip(keys, frames, strict=True):
+            if key not in grids:
+                grids[key] = self._seen[key] = compute(video[None])[0].detach()
+        return torch.stack([grids[key] for key in keys])
+
     def cells(self, frames: Tensor) -> Tensor:
-        """A token for each cell of the grid, averaged over the frames. Only the prompts tell their order."""
-        grid, tables = (
-            self.parts.model.vision_model(self.pixels(frames)).mean(1),
-            self.parts.model.visual_embeddings,
-        )
+        """A token for each cell of the grid, averaged over the frames."""
+        model, tables = self.parts.model, self.parts.model.visual_embeddings
+        grid = model.vision_model.grid_encoder_conv(self.features(frames).flatten(0, 1))
+        grid = functional.max_pool2d(grid, 2).relu().unflatten(0, frames.shape[:2]).permute(0, 1, 3, 4, 2)
+        if self.options.time_code and self.options.size == "small":
+            # Each channel averages with a cosine of the time. Otherwise only the prompts tell the order.
+            times = (torch.arange(grid.shape[1], device=grid.device) + 0.5) / grid.shape[1]
+            turns = torch.arange(grid.shape[-1], device=grid.device) % TIME_CODES
+            grid = grid * torch.cos(torch.pi * times[:, None, None, None] * turns)
+        grid = grid.mean(1)
         rows, columns = tables.row_position_embeddings.weight, tables.col_position_embeddings.weight
         grid = (
             grid

@@ -124,6 +124,7 @@ class Tvp(Section):
     checkpoint: Name | None = _about(None, "a trained TVP of transformers, to start from instead")
     visual_prompts: Literal["replace", "add", "none"] = _about("replace", "replace, add or none")
     text_prompts: int = _about(10, "how many; 0 for none", ge=0, le=100)
+    time_code: bool = _about(True, "the small size keeps the order of frames as it averages them")
     distance_weight: float = _about(1.0, "of the loss on the span's centre", ge=0)
     duration_weight: float = _about(0.1, "of the loss on the span's length", ge=0)
 
