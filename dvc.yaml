@@ -10,6 +10,10 @@ stages:
         persist: true
     - data/keys/embed.json:
         persist: true
+    - data/keys/carl.json:
+        persist: true
+    - data/keys/carl_features.json:
+        persist: true
     - data/keys/events.json:
         persist: true
     - data/keys/nouns.json:
@@ -19,6 +23,8 @@ stages:
     - data/keys/verbbert.json:
         persist: true
     - data/keys/verbs.json:
+        persist: true
+    - data/keys/tubes.json:
         persist: true
     - data/keys/label.json:
         persist: true
@@ -46,11 +52,33 @@ stages:
     - embed
     outs:
     - data/embeddings
+  carl:
+    cmd: momentlab stage carl
+    deps:
+    - data/keys/carl.json
+    - data/embeddings
+    - data/frames
+    params:
+    - carl
+    outs:
+    - data/carl.safetensors
+  carl_features:
+    cmd: momentlab stage carl_features
+    deps:
+    - data/keys/carl_features.json
+    - data/embeddings
+    - data/frames
+    - data/carl.safetensors
+    params:
+    - carl.mode
+    outs:
+    - data/carl_features
   events:
     cmd: momentlab stage events
     deps:
     - data/keys/events.json
     - data/embeddings
+    - data/carl_features
     params:
     - events
     outs:
@@ -96,6 +124,17 @@ stages:
     - verbs
     outs:
     - data/verbs
+  tubes:
+    cmd: momentlab stage tubes
+    deps:
+    - data/keys/tubes.json
+    - data/embeddings
+    - data/frames
+    params:
+    - nouns.detector
+    - nouns.threshold
+    outs:
+    - data/tubes
   label:
     cmd: momentlab stage label
     deps:
@@ -104,15 +143,19 @@ stages:
     - data/events
     - data/nouns
     - data/verbs
+    - data/tubes
+    - data/embeddings
     params:
     - label
     outs:
     - data/pseudo_labels.parquet
+    - data/pseudo_tubes.parquet
   train:
     cmd: momentlab stage train
     deps:
     - data/keys/train.json
     - data/pseudo_labels.parquet
+    - data/pseudo_tubes.parquet
     - data/embeddings
     - data/videos.parquet
     - data/frames
@@ -120,6 +163,7 @@ stages:
     - train
     - cg_detr
     - tvp
+    - cg_stvg
     outs:
     - data/model.safetensors
     - data/curves.csv
@@ -132,6 +176,8 @@ stages:
     - data/embeddings
     - data/frames
     - data/pseudo_labels.parquet
+    - data/nouns
+    - data/tubes
     params:
     - evaluate
     outs:

@@ -8,7 +8,18 @@ features:
 embed:
   model: google/siglip2-base-patch16-224  # an image-text model of transformers, or its folder
   magnify: true                           # give the part of the picture that moves more of the model's pixels
+carl:
+  mode: off                               # off; or learn from the embeddings, which is cheap, or from the frames
+  size: small                             # small trains on a CPU; paper needs a GPU
+  image_model: microsoft/resnet-50        # a ResNet of transformers, or its folder
+  sampler: crops                          # crops as in the paper, or whole as in its code
+  loss: sequence                          # sequence, or plain contrast for comparison
+  variance: 10.0                          # of the bell curve over time, in sampled frames squared
+  epochs: null                            # null for the size's own default
+  most_frames: 20000                      # a larger library trains on a sample of this many
+  seed: 0                                 # fixes every random choice of the stage
 events:
+  features: embeddings                    # embeddings, or carl with carl.mode on
   method: changes                         # changes, psvl or random
   window_seconds: 48.0                    # a longer video is cut into equal windows of at most this
   atomic: 5                               # atomic events in a window
@@ -33,13 +44,15 @@ verbs:
   proposals: 5                            # how many proposals the frames rank
   count: 3                                # verbs kept for an event
   seed: 0                                 # fixes every random choice of the stage
+tubes:
+  always: false                           # link boxes into tubes even when cg_stvg does not need them
 label:
   per_window: 15                          # the most labels kept from each window
   choose: confident                       # confident keeps the surest; uniform draws them
   words: both                             # both; for ablations nouns, verbs or random
   seed: 0                                 # fixes every random choice of the stage
 train:
-  model: guided                           # guided, similarity, psvl, cg_detr or tvp
+  model: guided                           # guided, similarity, psvl, cg_detr, tvp or cg_stvg
   annotations: []                         # files of people's labels, to learn from instead of the pseudo-labels
   pretrain: false                         # learn from the pseudo-labels first, and then from those
   epochs: null                            # null for the model's own default
@@ -62,8 +75,17 @@ tvp:
   checkpoint: null                        # a trained TVP of transformers, to start from instead
   visual_prompts: replace                 # replace, add or none
   text_prompts: 10                        # how many; 0 for none
+  time_code: true                         # the small size keeps the order of frames as it averages them
   distance_weight: 1.0                    # of the loss on the span's centre
   duration_weight: 0.1                    # of the loss on the span's length
+cg_stvg:
+  size: small                             # small trains on a CPU; paper needs a GPU
+  image_model: facebook/detr-resnet-50    # a DETR of transformers; the paper has ResNet-101
+  text_model: FacebookAI/roberta-base     # a text encoder of transformers, or its folder
+  motion_weights: null                    # a file of torchvision's Video Swin-T; null downloads it
+  context: refinement                     # refinement; for ablations generation alone, or none
+  giou_weight: 4.0                        # the paper has 4 for HC-STVG and 3 for VidSTG
+  time_weight: 10.0                       # the paper has 10 for HC-STVG and 1 for VidSTG
 evaluate:
   annotations: []                         # one or more files of people's labels, which only this stage reads
   sentences: whole                        # whole, or simplified to verbs and nouns

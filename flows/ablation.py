@@ -46,8 +46,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "guided": {"train.model": "guided"},
 }
 BASELINES = {"random span": "random", "constant guess": "constant", "whole video": "whole_video"}
-SHARED_OUTPUTS = ("files", "videos", "frames", "embeddings", "corpus", "verbbert")
-VARIED_STAGES = ("events", "nouns", "verbs", "label", "train", "evaluate")
+SHARED_OUTPUTS = ("files", "videos", "frames", "embeddings", "carl_features", "corpus", "verbbert")
+VARIED_STAGES = ("events", "nouns", "verbs", "tubes", "label", "train", "evaluate")
 COLUMNS = ("r1@0.3", "r1@0.5", "r1@0.7", "miou")
 
 

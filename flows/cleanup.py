@@ -40,8 +40,9 @@ def _unneeded(layout: Layout, current: Snapshot) -> Iterator[Path]:
             if path.name not in needed and path.name.partition(".")[0] not in skipped:
                 yield path
     # A training that is still to be done may have epochs here to go on from.
-    unfinished = "train" in stale_stages(layout, needed_for(["train"]))
-    yield from (layout.store / "train").glob("*.safetensors" if unfinished else "*")
+    stale = stale_stages(layout, needed_for(["train"]))
+    for stage in ("carl", "train"):
+        yield from (layout.store / stage).glob("*.safetensors" if stage in stale else "*")
     for folder in (layout.local, layout.output("files").parent):
         yield from folder.glob(f"*{UNFINISHED}")
 

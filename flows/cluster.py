@@ -28,7 +28,7 @@ except ImportError:
 
 SHARDS_PER_NODE = 4  # Several, so that a slow or lost node holds up only a little.
 MOST_VIDEOS_IN_SHARD = 200
-GPU_STAGES = ("embed", "nouns", "verbs")
+GPU_STAGES = ("embed", "carl_features", "nouns", "verbs", "tubes")
 
 
 def ray_runner(address: str) -> Any:

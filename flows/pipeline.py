@@ -7,6 +7,7 @@ from contextlib import chdir
 from typing import Any
 
 from dvc.exceptions import ReproductionError
+from dvc.repo import lock_repo
 from dvc.stage.exceptions import StageCmdFailedError
 from prefect import Flow, flow, runtime, task
 from prefect.artifacts import create_table_artifact
@@ -16,8 +17,11 @@ from momentlab.console import say
 from momentlab.errors import TransientError
 from momentlab.flows.stage_command import FORCE_VARIABLE, explain, take_failure
 from momentlab.flows.staleness import open_repo
+from momentlab.params import load_params
 from momentlab.pipeline import STAGES, needed_for
 from momentlab.storage.layout import Layout
+from momentlab.tasks.job import Job
+from momentlab.tasks.runner import run_stage
 
 RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
 
@@ -69,12 +73,26 @@ def update(layout: Layout, name: str, force: bool) -> bool:
     """Run the stage if DVC finds it stale, and return whether it did."""
     if runtime.task_run.run_count > 1 and name == "frames":
         _reproduce(layout, "scan")  # The failure may have been a video that changed after the scan.
+    if not STAGES[name].is_on(load_params(layout.params)):
+        _record_as_off(layout, name)
+        return False
     if layout.setting("ray") and STAGES[name].per_video:
         from momentlab.flows.cluster import fill_on_cluster
 
         fill_on_cluster(layout, name, force)
         return _reproduce(layout, name, force)
     return _reproduce(layout, name, force, past_store=force)
+
+
+def _record_as_off(layout: Layout, name: str) -> None:
+    """Empty outputs are not worth a process of their own."""
+    with chdir(layout.root), open_repo(layout) as repo, lock_repo(repo):
+        stage = repo.stage.get_target(name)
+        if stage.changed():
+            run_stage(Job(layout, load_params(layout.params), STAGES[name]))
+            stage.save()
+            stage.commit()
+            stage.dump(update_pipeline=False)
 
 
 def _reproduce(layout: Layout, name: str, force: bool = False, past_store: bool = False) -> bool:

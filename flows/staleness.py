@@ -85,7 +85,9 @@ def _outside_changes(layout: Layout) -> dict[str, list[str]]:
         )
     words = {
         "version": "its code changed",
+        "off": "it was switched on or off",
         "files": "its files changed",
+        "corrections": "the corrections changed",
         "model": "its model changed",
         "models": "its backbones changed",
     }

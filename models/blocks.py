@@ -1,12 +1,15 @@
 """Pieces that several networks share. Masks are true where a step is real and false on padding."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 
 
 def pad(sequences: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
@@ -15,6 +18,17 @@ def pad(sequences: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
     lengths = torch.tensor([len(tensor) for tensor in tensors])
     padded = nn.utils.rnn.pad_sequence(tensors, batch_first=True)
     return padded, torch.arange(padded.shape[1]) < lengths[:, None]
+
+
+def scatter(rows: Tensor, mask: Tensor) -> Tensor:
+    """The inverse of `padded[mask]`."""
+    return rows.new_zeros(*mask.shape, *rows.shape[1:]).index_put((mask,), rows)
+
+
+def imagenet(pictures: Tensor) -> Tensor:
+    """From RGB bytes, (batch, height, width, 3), to what a network trained on ImageNet takes."""
+    mean, deviation = torch.tensor(IMAGENET, device=pictures.device)
+    return ((pictures - mean) / deviation).permute(0, 3, 1, 2)
 
 
 class Attention(nn.Module):
@@ -30,6 +44,29 @@ class Attention(nn.Module):
     ) -> Tensor:
         projected = self.query(asking), self.key(asked), self.value(asked if values is None else values)
         return self.output(attend(*projected, asked_mask, self.heads))
+
+
+class AnchoredAttention(nn.Module):
+    """Cross-attention that compares, in each head, content with content and an anchor with positions."""
+
+    def __init__(self, width: int, heads: int, is_first: bool) -> None:
+        super().__init__()
+        self.heads, self.is_first = heads, is_first
+        names = ["query", "key", "value", "key_position", "anchor", "output", *["query_position"] * is_first]
+        self.linear = nn.ModuleDict({name: nn.Linear(width, width) for name in names})
+
+    def forward(
+        self, content: Tensor, position: Tensor, anchor: Tensor, memory: Tensor, places: Tensor, mask: Tensor
+    ) -> Tensor:
+        linear = self.linear
+        query, key, places = linear["query"](content), linear["key"](memory), linear["key_position"](places)
+        if self.is_first:  # The content is still zero, and would have nothing to ask.
+            query, key = query + linear["query_position"](position), key + places
+        query, key = (
+            torch.cat([part.unflatten(-1, (self.heads, -1)) for part in pair], dim=-1).flatten(-2)
+            for pair in ((query, linear["anchor"](anchor)), (key, places.expand_as(key)))
+        )
+        return linear["output"](attend(query, key, linear["value"](memory), mask, self.heads))
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor, heads: int) -> Tensor:
@@ -105,8 +142,9 @@ class PRelu(nn.Module):
         return values + values.neg().relu_() * (1 - self.slope)
 
 
-def feed_forward(width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, 4 * width), PRelu(), Dropout(0.1), nn.Linear(4 * width, width))
+def feed_forward(width: int, hidden: int | None = None) -> nn.Module:
+    hidden = hidden or 4 * width
+    return nn.Sequential(nn.Linear(width, hidden), PRelu(), Dropout(0.1), nn.Linear(hidden, width))
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -123,10 +161,10 @@ def sine(shares: Tensor, width: int) -> Tensor:
 
 
 class EncoderLayer(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int | None) -> None:
         super().__init__()
         self.attention, self.after_attention = Attention(width, heads), Residual(width)
-        self.block, self.after_block = feed_forward(width), Residual(width)
+        self.block, self.after_block = feed_forward(width, hidden), Residual(width)
 
     def forward(self, steps: Tensor, mask: Tensor, positions: Tensor, first: int | None) -> Tensor:
         placed = steps + positions  # Positions go into the queries and keys, and never into the values.
@@ -135,8 +173,8 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.ModuleList):
-    def __init__(self, width: int, heads: int, layers: int) -> None:
-        super().__init__(EncoderLayer(width, heads) for _ in range(layers))
+    def __init__(self, width: int, heads: int, layers: int, hidden: int | None = None) -> None:
+        super().__init__(EncoderLayer(width, heads, hidden) for _ in range(layers))
 
     def forward(self, steps: Tensor, mask: Tensor, positions: Tensor, first: int | None = None) -> Tensor:
         """With `first`, only so many leading steps are wanted, which saves work in the last layer."""
@@ -145,14 +183,25 @@ class Encoder(nn.ModuleList):
         return steps
 
 
-def span_overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The lengths that two spans share, that either covers, and that covers both."""
-    shared = (
-        torch.minimum(first[..., 1], second[..., 1]) - torch.maximum(first[..., 0], second[..., 0])
-    ).clamp(min=0)
-    hull = torch.maximum(first[..., 1], second[..., 1]) - torch.minimum(first[..., 0], second[..., 0])
-    return (
-        shared,
-        (first.diff()[..., 0] + second.diff()[..., 0] - shared).clamp(min=1e-6),
-        hull.clamp(min=1e-6),
-    )
+def corners(shapes: Tensor) -> Tensor:
+    """From the centres and sizes of spans or boxes to their low and high ends."""
+    centres, sizes = shapes.chunk(2, dim=-1)
+    return torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1)
+
+
+def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What two spans or boxes share, what either covers, and the least one that covers both."""
+    (low, high), (other_low, other_high) = first.chunk(2, dim=-1), second.chunk(2, dim=-1)
+
+    def size(sides: Tensor) -> Tensor:
+        return reduce(torch.mul, sides.clamp(min=0).unbind(-1))
+
+    shared = size(torch.minimum(high, other_high) - torch.maximum(low, other_low))
+    hull = size(torch.maximum(high, other_high) - torch.minimum(low, other_low))
+    union = size(high - low) + size(other_high - other_low) - shared
+    return shared, union.clamp(min=1e-6), hull.clamp(min=1e-6)
+
+
+def generalised_iou(first: Tensor, second: Tensor) -> Tensor:
+    shared, union, hull = overlaps(first, second)
+    return shared / union - (hull - union) / hull

@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn import functional
 
-from momentlab.models.blocks import Encoder, span_overlaps
+from momentlab.models.blocks import Encoder, corners, generalised_iou
 from momentlab.models.cg_detr_network import HEADS, CgDetrNetwork, Clips, Reading, Text, prepend, start_evenly
 from momentlab.models.training import Batch
 
@@ -91,7 +91,7 @@ class CorrelationLearner(nn.Module):
 def moment_loss(spans: Tensor, logits: Tensor, targets: Tensor, target_mask: Tensor) -> Tensor:
     """Summed over the decoder's layers, each matched afresh. Spans are centres and widths."""
     distances = (spans[..., None, :] - targets[:, None]).abs().sum(-1)
-    overlaps = generalised_iou(_ends(spans)[..., None, :], _ends(targets)[:, None])
+    overlaps = generalised_iou(corners(spans)[..., None, :], corners(targets)[:, None])
     costs = (10 * distances - overlaps - 4 * logits.softmax(-1)[..., :1]).detach().cpu().numpy()
     counts, matched = target_mask.sum(1).tolist(), np.zeros(costs.shape, bool)
     for layer, example in np.ndindex(costs.shape[:2]):
@@ -103,11 +103,6 @@ def moment_loss(spans: Tensor, logits: Tensor, targets: Tensor, target_mask: Ten
     log_chances, timed = logits.log_softmax(-1), target_mask.any(1)  # TVSum has no spans to learn from.
     errors = -torch.where(match.any(-1), log_chances[..., 0], 0.1 * log_chances[..., 1])
     return placement + 4 * errors.mean(2)[:, timed].sum() / timed.sum().clamp(min=1)
-
-
-def generalised_iou(first: Tensor, second: Tensor) -> Tensor:
-    shared, union, hull = span_overlaps(first, second)
-    return shared / union - (hull - union) / hull
 
 
 def margin_loss(scores: Tensor, pairs: Tensor) -> Tensor:
@@ -160,10 +155,6 @@ def distillation_loss(likeness: Tensor, attention: Tensor, inside: Tensor, key_m
 
 def _log(chances: Tensor) -> Tensor:
     return chances.clamp(min=1e-7).log()
-
-
-def _ends(spans: Tensor) -> Tensor:
-    return spans[..., :1] + spans[..., 1:] * spans.new_tensor([-0.5, 0.5])
 
 
 def _with_token(mask: Tensor) -> Tensor:

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from momentlab.models.blocks import (
+    AnchoredAttention,
     Attention,
     Dropout,
     Encoder,
     Residual,
     Standardise,
-    attend,
     feed_forward,
     mlp,
     sine,
@@ -93,31 +93,18 @@ class AdaptiveCrossLayer(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, width: int, is_first: bool) -> None:
         super().__init__()
-        self.is_first = is_first
-        names = ["self_query", "self_key", "query", "key", "value", "key_position", "anchor", "output"]
-        self.linear = nn.ModuleDict(
-            {name: nn.Linear(width, width) for name in names + ["query_position"] * is_first}
-        )
-        self.attention, self.block = Attention(width, HEADS), feed_forward(width)
-        self.residuals = nn.ModuleList(Residual(width) for _ in range(3))
+        self.placements = nn.ModuleList(nn.Linear(width, width) for _ in ("query", "key"))
+        self.attention, self.cross = Attention(width, HEADS), AnchoredAttention(width, HEADS, is_first)
+        self.block, self.residuals = feed_forward(width), nn.ModuleList(Residual(width) for _ in range(3))
 
     def forward(
         self, content: Tensor, position: Tensor, anchor_code: Tensor, memory: Tensor, clips: Clips
     ) -> Tensor:
-        linear, everyone = self.linear, content.new_ones(content.shape[:2], dtype=torch.bool)
-        placed = (content + linear[name](position) for name in ("self_query", "self_key"))
+        everyone = content.new_ones(content.shape[:2], dtype=torch.bool)
+        placed = (content + placement(position) for placement in self.placements)
         content = self.residuals[0](content, self.attention(*placed, everyone, content))
-
-        query, key, key_position = (
-            linear["query"](content),
-            linear["key"](memory),
-            linear["key_position"](clips.positions),
-        )
-        if self.is_first:  # The content is still zero, and would have nothing to ask.
-            query, key = query + linear["query_position"](position), key + key_position
-        query, key = _side_by_side(query, linear["anchor"](anchor_code)), _side_by_side(key, key_position)
-        gathered = attend(query, key, linear["value"](memory), clips.mask, HEADS)
-        content = self.residuals[1](content, linear["output"](gathered))
+        gathered = self.cross(content, position, anchor_code, memory, clips.positions, clips.mask)
+        content = self.residuals[1](content, gathered)
         return self.residuals[2](content, self.block(content))
 
 
@@ -238,8 +225,3 @@ def start_evenly(module: nn.Module) -> None:
     for parameter in module.parameters():
         if parameter.dim() > 1:
             nn.init.xavier_uniform_(parameter)
-
-
-def _side_by_side(content: Tensor, position: Tensor) -> Tensor:
-    """Joins the two within each head, so that content is compared with content and position with position."""
-    return torch.cat([part.unflatten(-1, (HEADS, -1)) for part in (content, position)], dim=-1).flatten(-2)

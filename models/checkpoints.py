@@ -1,7 +1,8 @@
 """Checkpoints: safetensors files with a description in their header. Reading one needs no PyTorch."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,14 +10,17 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save
 
+from momentlab.models.pretrained import from_records
 from momentlab.storage.files import replacing
-from momentlab.storage.layout import FORMAT_FIELD, FORMAT_VERSION, check_format
+from momentlab.storage.layout import FORMAT_FIELD, FORMAT_VERSION, Layout, check_format
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     about: dict[str, Any]
     weights: dict[str, np.ndarray]
+    # The frozen models that it needs, by parameter. Only their names are saved, in `about`.
+    backbones: Mapping[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         # One entry, as safetensors would write several in a different order each time.
@@ -25,8 +29,9 @@ class Checkpoint:
             scratch.write_bytes(save(self.weights, header))
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(read_about(path), load_file(path))
+    def load(cls, path: Path, layout: Layout | None = None) -> Self:
+        about = read_about(path)
+        return cls(about, load_file(path), from_records(about["backbones"], layout) if layout else {})
 
 
 def read_about(path: Path) -> dict[str, Any]:

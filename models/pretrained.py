@@ -52,6 +52,10 @@ class Pretrained:
             raise kind(f"Cannot load the model {self.source}: {str(error).splitlines()[0]}") from error
 
 
+def from_records(records: dict[str, Any], layout: Layout) -> dict[str, Pretrained]:
+    return {parameter: Pretrained.from_record(record, layout) for parameter, record in records.items()}
+
+
 def is_yolo(name: str) -> bool:
     return name.endswith(".pt") or bool(re.fullmatch(r"yolo[\w.-]*", name))
 

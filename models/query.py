@@ -21,6 +21,7 @@ class Query:
     text: str | None  # None for a picture.
     vector: np.ndarray | None  # None if no text encoder matches the videos' features.
     direction: np.ndarray | None = None  # From how things look before the action to how they look after.
+    within: tuple[float, float] | None = None  # The part of the video that it is about.
 
     @property
     def matched_vector(self) -> np.ndarray:
@@ -41,6 +42,7 @@ class Example:
     query: str
     words: list[str] | None = None  # A pseudo-label's verbs and nouns.
     saliency: np.ndarray | None = None  # People's rating of each step, from 0 to 12.
+    track: np.ndarray | None = None  # Where in the picture it is.
 
 
 class Locator(Protocol):

@@ -36,10 +36,16 @@ class Timeline:
     def part(self, first: int, stop: int) -> "Timeline":
         return Timeline(self.vectors[first:stop], self.edges[first : stop + 1], self.pictures)
 
-    def frames_at(self, seconds: Sequence[float] | np.ndarray) -> list[Any]:
+    def stream(self, seconds: Sequence[float] | np.ndarray) -> Iterator[Any]:
         if self.pictures is None:
             raise MomentlabError("This needs the frames themselves. Give the videos with --videos.")
-        return list(self.pictures(np.asarray(seconds)))
+        return self.pictures(np.asarray(seconds))
+
+    def frames_at(self, seconds: Sequence[float] | np.ndarray) -> list[Any]:
+        return list(self.stream(seconds))
+
+    def within(self, span: tuple[float, float] | None) -> "Timeline":
+        return self if span is None else self.part((steps := self.steps_of(*span)).start, steps.stop)
 
     def steps_of(self, start_seconds: float, end_seconds: float) -> slice:
         """The steps whose middles lie in the span, or failing that the nearest one."""

@@ -46,6 +46,8 @@ class Recipe:
     second_beta: float = 0.999
     rate_scales: Mapping[str, float] = field(default_factory=dict)  # For parameters whose names start so.
     anneal: bool = False  # Warm up over the first 5% of steps, then fall linearly to zero.
+    least_share: int = 4  # The fewest examples of a batch that are worth a process of their own.
+    averaging: float = 0.0  # If set, the weights kept are a moving average that fades at this rate.
     mixed_precision_on_cpu: bool = True  # On a GPU it is always used.
 
 
@@ -55,9 +57,8 @@ def fit(model: nn.Module, examples: Examples, recipe: Recipe, resume: Path, labe
     Progress is kept in the file `resume`, and a second call carries on from it to the same weights
     that an unbroken call would reach. The weights kept are the last: nothing picks among epochs.
     """
-    processes = int(os.environ.get("MOMENTLAB_TRAIN_PROCESSES", 0)) or _gpus() or 1
-    # Each process needs a few examples from every batch.
-    processes = max(1, min(processes, min(len(examples), recipe.batch_size) // 4))
+    processes = int(os.environ.get("MOMENTLAB_TRAIN_PROCESSES", 0)) or gpus() or 1
+    processes = max(1, min(processes, min(len(examples), recipe.batch_size) // recipe.least_share))
     if processes == 1:
         _Trainer(model, examples, recipe, resume, label).run()
     else:
@@ -65,8 +66,16 @@ def fit(model: nn.Module, examples: Examples, recipe: Recipe, resume: Path, labe
             group = _Group(processes, Path(meeting, "meeting").as_uri(), identify(os.getpid()))
             torch.multiprocessing.spawn(_join, (group, model, examples, recipe, resume, label), processes)
     saved = Checkpoint.load(resume)
-    load_weights(model.cpu().eval(), saved.weights)
+    averages = {key[8:]: array for key, array in saved.weights.items() if key.startswith("average/")}
+    load_weights(model.cpu().eval(), saved.weights | averages)
     return saved.about["curves"]
+
+
+@torch.inference_mode()
+def run_frozen(network: nn.Module, inputs: Tensor) -> np.ndarray:
+    device = choose_device()
+    with torch.autocast(device, precision := _low_precision(device), enabled=precision is not None):
+        return network.eval().to(device)(inputs.to(device)).float().cpu().numpy()
 
 
 def learnt_weights(model: nn.Module) -> dict[str, np.ndarray]:
@@ -90,18 +99,18 @@ class _Group:
 
 def _join(rank: int, group: _Group, model: nn.Module, *job: object) -> None:
     exit_with(group.parent)
-    if _gpus():
+    if gpus():
         torch.cuda.set_device(rank)
     torch.set_num_threads(max(1, torch.get_num_threads() // group.size))
     distributed.init_process_group(
-        "nccl" if _gpus() else "gloo", group.address, world_size=group.size, rank=rank
+        "nccl" if gpus() else "gloo", group.address, world_size=group.size, rank=rank
     )
     # The model arrives in memory that all the processes share, and each must step a copy of its own.
     _Trainer(copy.deepcopy(model), *job, rank=rank, processes=group.size).run()  # type: ignore[arg-type, misc]
     distributed.destroy_process_group()
 
 
-def _gpus() -> int:
+def gpus() -> int:
     return torch.cuda.device_count() if choose_device() == "cuda" else 0
 
 
@@ -138,6 +147,8 @@ class _Trainer:
         self.scaler = torch.amp.GradScaler(self.device, enabled=self.precision is torch.float16)
         self.batches = math.ceil(len(examples) / recipe.batch_size)
         self.curves: Curves = []
+        learning = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.averages = {name: learning[name].detach().clone() for name in learning if recipe.averaging}
 
     def run(self) -> None:
         if self.resume.exists():
@@ -154,6 +165,7 @@ class _Trainer:
                 totals: Counter[str] = Counter()
                 for number, batch in enumerate(self._epoch(epoch)):
                     totals.update(self._step(forward, batch, (epoch * self.batches + number + 0.5) / steps))
+                    self._average(epoch * self.batches + number)
                     bar.update()
                 self._record(epoch, {name: float(total) / self.batches for name, total in totals.items()})
                 due = epoch + 1 == self.recipe.epochs or time.monotonic() - saved_at > SAVE_EVERY_SECONDS
@@ -195,6 +207,11 @@ class _Trainer:
         self.scaler.update()
         return {name: value.detach() for name, value in {"loss": loss, **losses}.items()}
 
+    @torch.no_grad()
+    def _average(self, step: int) -> None:
+        for average, weight in zip(self.averages.values(), self.parameters, strict=False):
+            average.lerp_(weight, 1 - min(self.recipe.averaging, (1 + step) / (10 + step)))
+
     def _record(self, epoch: int, losses: dict[str, float]) -> None:
         if not math.isfinite(losses["loss"]):
             raise MomentlabError(f"Training diverged in epoch {epoch + 1}. Try a lower learning rate.")
@@ -206,12 +223,15 @@ class _Trainer:
             for index, state in self.optimizer.state_dict()["state"].items()
             for name, tensor in state.items()
         }
+        moments |= {f"average/{name}": average.cpu().numpy() for name, average in self.averages.items()}
         about = {"curves": self.curves, "scaler": self.scaler.state_dict()}
         Checkpoint(about, learnt_weights(self.model) | moments).save(self.resume)
 
     def _restore(self) -> None:
         saved = Checkpoint.load(self.resume)
         load_weights(self.model, saved.weights)
+        for name, average in self.averages.items():
+            average.copy_(torch.from_numpy(saved.weights[f"average/{name}"]))
         state = self.optimizer.state_dict()
         for key, array in saved.weights.items():
             if key.startswith("optimizer/"):

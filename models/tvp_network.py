@@ -17,13 +17,12 @@ from torch.nn import functional
 from transformers import AutoModel, TvpConfig, TvpForVideoGrounding
 
 from momentlab.errors import MomentlabError
-from momentlab.models.blocks import span_overlaps
+from momentlab.models.blocks import IMAGENET, overlaps
 from momentlab.models.per_frame import KEPT_BYTES
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.training import Batch
 from momentlab.params import Tvp
 
-IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 TIME_CODES = 4
 CENTRE_FLOOR, LENGTH_FLOOR = 0.2, 0.4
 BERT_TO_TVP = {
@@ -180,7 +179,7 @@ class TvpNetwork(nn.Module):
 def temporal_distance_iou(spans: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """As in the authors' code, with errors as shares of the video. Below its floor a term has no gradient."""
     spans = spans.sort(dim=1).values
-    shared, union, _ = span_overlaps(spans, targets)
+    shared, union, _ = overlaps(spans, targets)
     return {
         "iou": (1 - shared / union).mean(),
         "distance": (spans - targets).mean(1).abs().clamp(min=CENTRE_FLOOR).mean(),

@@ -10,6 +10,17 @@ from momentlab.models.image_text import ImageText
 # CLIP and SigLIP both learn to multiply cosines by about this before comparing them.
 LOGIT_SCALE = 100
 
+# COCO's names for things that the vocabulary knows by another. Both would split the same evidence.
+SYNONYMS = {
+    "cell phone": "phone",
+    "dining table": "table",
+    "hair drier": "hair dryer",
+    "potted plant": "houseplant",
+    "remote": "remote control",
+    "sports ball": "ball",
+    "tv": "television",
+}
+
 
 def starter_nouns() -> list[str]:
     lines = (files("momentlab.models") / "starter_nouns.txt").read_text(encoding="utf-8").splitlines()

@@ -6,19 +6,21 @@ from momentlab.errors import MomentlabError, suggest
 from momentlab.formats.export import WRITERS, by_video
 from momentlab.formats.names import VideoNames
 from momentlab.storage.files import write_text
+from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
+from momentlab.storage.sql import select
 from momentlab.storage.tables import read_rows
 
 
-def export(results: Results, form: str, out: Path, least_confidence: float) -> int:
-    """Write the pseudo-labels to the file `out`, or for WebVTT to a file for each video in that folder."""
+def export(results: Results, layout: Layout, form: str, out: Path, least_confidence: float) -> int:
+    """Write the corrected labels to the file `out`, or for WebVTT to a file for each video in that folder."""
     if form not in WRITERS:
         raise MomentlabError(f"There is no format {form!r}. {suggest(form, WRITERS)}")
     durations = {row["video"]: row["duration_seconds"] for row in read_rows(results.file("videos"))}
     names = VideoNames(durations)
     labels = [
         row | {"name": names.shortest(row["video"]), "duration_seconds": durations[row["video"]]}
-        for row in read_rows(results.file("pseudo_labels"))
+        for row in select(results, layout, "from labels order by video, start_seconds, end_seconds, label_id")
         if row["confidence"] >= least_confidence and row["video"] in durations
     ]
     if form == "webvtt":

@@ -3,9 +3,9 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
 
@@ -44,7 +44,22 @@ class Embed(Section):
     magnify: bool = _about(True, "give the part of the picture that moves more of the model's pixels")
 
 
+class Carl(Section):
+    mode: Literal["off", "embeddings", "frames"] = _about(
+        "off", "off; or learn from the embeddings, which is cheap, or from the frames"
+    )
+    size: Literal["small", "paper"] = _about("small", "small trains on a CPU; paper needs a GPU")
+    image_model: Name = _about("microsoft/resnet-50", "a ResNet of transformers, or its folder")
+    sampler: Literal["crops", "whole"] = _about("crops", "crops as in the paper, or whole as in its code")
+    loss: Literal["sequence", "plain"] = _about("sequence", "sequence, or plain contrast for comparison")
+    variance: float = _about(10.0, "of the bell curve over time, in sampled frames squared", gt=0)
+    epochs: int | None = _about(None, "null for the size's own default", ge=1)
+    most_frames: int = _about(20000, "a larger library trains on a sample of this many", ge=4)
+    seed: Seed = 0
+
+
 class Events(Section):
+    features: Literal["embeddings", "carl"] = _about("embeddings", "embeddings, or carl with carl.mode on")
     method: Literal["changes", "psvl", "random"] = _about("changes", "changes, psvl or random")
     window_seconds: float = _about(
         48.0, "a longer video is cut into equal windows of at most this", ge=2, le=600
@@ -83,6 +98,10 @@ class Verbs(Section):
     seed: Seed = 0
 
 
+class Tubes(Section):
+    always: bool = _about(False, "link boxes into tubes even when cg_stvg does not need them")
+
+
 class Label(Section):
     per_window: int = _about(15, "the most labels kept from each window", ge=1)
     choose: Literal["confident", "uniform"] = _about(
@@ -95,13 +114,13 @@ class Label(Section):
 
 
 class Train(Section):
-    model: Literal["guided", "similarity", "psvl", "cg_detr", "tvp"] = _about(
-        "guided", "guided, similarity, psvl, cg_detr or tvp"
+    model: Literal["guided", "similarity", "psvl", "cg_detr", "tvp", "cg_stvg"] = _about(
+        "guided", "guided, similarity, psvl, cg_detr, tvp or cg_stvg"
     )
     annotations: Names = _about([], "files of people's labels, to learn from instead of the pseudo-labels")
     pretrain: bool = _about(False, "learn from the pseudo-labels first, and then from those")
     epochs: int | None = _about(None, "null for the model's own default", ge=1)
-    batch_size: int | None = _about(None, "null for the model's own default", ge=4)
+    batch_size: int | None = _about(None, "null for the model's own default", ge=1)
     learning_rate: float | None = _about(None, "null for the model's own default", gt=0)
     folder: Name | None = _about(None, "learn only from the pseudo-labels of the videos in this subfolder")
     holdout: float = _about(0.1, "the share of videos left out of training", ge=0, le=0.5)
@@ -129,6 +148,18 @@ class Tvp(Section):
     duration_weight: float = _about(0.1, "of the loss on the span's length", ge=0)
 
 
+class CgStvg(Section):
+    size: Literal["small", "paper"] = _about("small", "small trains on a CPU; paper needs a GPU")
+    image_model: Name = _about("facebook/detr-resnet-50", "a DETR of transformers; the paper has ResNet-101")
+    text_model: Name = _about("FacebookAI/roberta-base", "a text encoder of transformers, or its folder")
+    motion_weights: Name | None = _about(None, "a file of torchvision's Video Swin-T; null downloads it")
+    context: Literal["refinement", "generation", "none"] = _about(
+        "refinement", "refinement; for ablations generation alone, or none"
+    )
+    giou_weight: float = _about(4.0, "the paper has 4 for HC-STVG and 3 for VidSTG", ge=0)
+    time_weight: float = _about(10.0, "the paper has 10 for HC-STVG and 1 for VidSTG", ge=0)
+
+
 class Evaluate(Section):
     annotations: Names = _about([], "one or more files of people's labels, which only this stage reads")
     sentences: Literal["whole", "simplified"] = _about("whole", "whole, or simplified to verbs and nouns")
@@ -138,15 +169,35 @@ class Params(Section):
     frames: Frames = Frames()
     features: Features = Features()
     embed: Embed = Embed()
+    carl: Carl = Carl()
     events: Events = Events()
     nouns: Nouns = Nouns()
     verbbert: Verbbert = Verbbert()
     verbs: Verbs = Verbs()
+    tubes: Tubes = Tubes()
     label: Label = Label()
     train: Train = Train()
     cg_detr: CgDetr = CgDetr()
     tvp: Tvp = Tvp()
+    cg_stvg: CgStvg = CgStvg()
     evaluate: Evaluate = Evaluate()
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.events.features == "carl" and self.carl.mode == "off":
+            raise MomentlabError("events.features=carl needs carl.mode to be embeddings or frames.")
+        if self.train.model == "psvl" and (self.train.batch_size or 4) < 4:
+            raise MomentlabError("psvl's batch norm needs a train.batch_size of at least 4.")
+        return self
+
+    @property
+    def needs_tubes(self) -> bool:
+        learns_from_them = self.train.pretrain or not self.train.annotations
+        return self.tubes.always or (self.train.model == "cg_stvg" and learns_from_them)
+
+    def uses(self, section: str) -> bool:
+        """Whether the pretrained models that a section names are needed."""
+        return self.carl.mode == "frames" if section == "carl" else self.train.model == section
 
     def get(self, key: str) -> Any:
         """The value of a section such as "train", or of a parameter such as "train.model"."""

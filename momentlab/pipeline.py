@@ -1,7 +1,7 @@
 """The stages, declared once. `dvc.yaml` and the Prefect flow are both made from this."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,34 +22,70 @@ class Stage:
     version: int = 1  # Raise it when a change to the code changes the stage's results.
     files: str | None = None  # The parameter that names outside files.
     model: str | None = None  # The parameter that names a pretrained model.
-    backbones: tuple[str, ...] = ()  # More of them, which count only when `train.model` is their section.
+    backbones: tuple[str, ...] = ()  # More of them, which count only when their section is in use.
+    is_on: Callable[[Any], bool] = lambda params: True  # A stage that is off writes empty outputs.
 
     @property
     def per_video(self) -> bool:
         return self.outputs[0] in PER_VIDEO_TABLES
 
 
+def _carl_is_on(params: Any) -> bool:
+    return params.carl.mode != "off"
+
+
 _DECLARED = (
     Stage("scan", (), ("files",), ()),
     Stage("frames", ("files",), ("frames", "videos"), ("frames", "features")),
     Stage("embed", ("frames",), ("embeddings",), ("embed",), model="embed.model"),
-    Stage("events", ("embeddings",), ("events",), ("events",)),
+    Stage(
+        "carl",
+        ("embeddings", "frames"),
+        ("carl",),
+        ("carl",),
+        backbones=("carl.image_model",),
+        is_on=_carl_is_on,
+    ),
+    Stage(
+        "carl_features",
+        ("embeddings", "frames", "carl"),
+        ("carl_features",),
+        ("carl.mode",),
+        is_on=_carl_is_on,
+    ),
+    Stage("events", ("embeddings", "carl_features"), ("events",), ("events",)),
     Stage("nouns", ("events", "frames", "embeddings"), ("nouns",), ("nouns",), model="nouns.detector"),
     Stage("corpus", (), ("corpus",), ("verbbert.corpus",), files="verbbert.corpus"),
     Stage("verbbert", ("corpus",), ("verbbert",), ("verbbert",), model="verbbert.model"),
     Stage("verbs", ("nouns", "events", "embeddings", "verbbert", "corpus"), ("verbs",), ("verbs",)),
-    Stage("label", ("videos", "events", "nouns", "verbs"), ("pseudo_labels",), ("label",)),
+    Stage(
+        "tubes",
+        ("embeddings", "frames"),
+        ("tubes",),
+        ("nouns.detector", "nouns.threshold"),
+        model="nouns.detector",
+        is_on=lambda params: params.needs_tubes,
+    ),
+    Stage(
+        "label",
+        ("videos", "events", "nouns", "verbs", "tubes", "embeddings"),
+        ("pseudo_labels", "pseudo_tubes"),
+        ("label",),
+    ),
     Stage(
         "train",
-        ("pseudo_labels", "embeddings", "videos", "frames"),
+        ("pseudo_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         ("model", "curves"),
-        ("train", "cg_detr", "tvp"),
+        ("train", "cg_detr", "tvp", "cg_stvg"),
         files="train.annotations",
-        backbones=("tvp.image_model", "tvp.text_model", "tvp.checkpoint"),
+        backbones=(
+            *("tvp.image_model", "tvp.text_model", "tvp.checkpoint"),
+            *("cg_stvg.image_model", "cg_stvg.text_model", "cg_stvg.motion_weights"),
+        ),
     ),
     Stage(
         "evaluate",
-        ("model", "videos", "embeddings", "frames", "pseudo_labels"),
+        ("model", "videos", "embeddings", "frames", "pseudo_labels", "nouns", "tubes"),
         ("predictions", "metrics", "summary", "recall"),
         ("evaluate",),
         files="evaluate.annotations",

@@ -12,7 +12,7 @@ from momentlab.formats.annotation import Annotation
 from momentlab.formats.annotations import read_annotations
 from momentlab.formats.predictions import Prediction, read_predictions
 from momentlab.metrics.grounding import Estimate, estimate, paired_difference, usable_truth
-from momentlab.metrics.report import Case, measure
+from momentlab.metrics.report import Case, TubeCase, measure
 
 PathLike = str | os.PathLike[str]
 
@@ -29,6 +29,9 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
     scored = []
     for query in queries:
         duration = query.duration_seconds or (ours[query.qid].duration_seconds if query.qid in ours else None)
+        if query.tube and query.qid in ours and not duration:
+            raise MomentlabError(f"{annotations} counts frames, so each prediction needs its `duration`.")
+        query = query.timed(duration or 1)  # With no prediction, any duration scores 0.
         if (truth := usable_truth(query.spans, duration, tally)) or query.ratings is not None:
             scored.append(replace(query, spans=tuple(truth)))
             tally["queries_without_predictions"] += query.qid not in ours
@@ -51,7 +54,14 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
 def _cases(queries: Sequence[Annotation], found: Mapping[int | str, Prediction]) -> list[Case]:
     answers = [found.get(query.qid) or Prediction(query.qid, None, None, ()) for query in queries]
     return [
-        Case(query.spans, answer.windows, query.ratings, query.category, answer.saliency)
+        Case(
+            query.spans,
+            answer.windows,
+            query.ratings,
+            query.category,
+            answer.saliency,
+            TubeCase.of(query, answer.boxes),
+        )
         for query, answer in zip(queries, answers, strict=True)
     ]
 

@@ -4,14 +4,14 @@ Heavy modules are imported by the methods that need them, so that `sql` and `--h
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.layout import TABLES, Layout
+from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from momentlab.formats.predictions import Prediction
+    from momentlab.media import Media, Moments
     from momentlab.models.query import Query
-    from momentlab.tasks.finder import Finder, Moment
+    from momentlab.tasks.finder import Finder
+    from momentlab.tasks.moments import Moment
 
 PathLike = str | os.PathLike[str]
 
@@ -38,7 +40,7 @@ class Workspace:
 
     def __init__(self, path: PathLike = ".") -> None:
         self.layout = Layout.at(path)
-        self._loaded: tuple[str, Finder] | None = None
+        self._loaded: dict[Any, tuple[str, Any]] = {}
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.layout.root)!r})"
@@ -92,7 +94,7 @@ class Workspace:
         """Run on a schedule until interrupted. `cron` is in `timezone`, or else in local time."""
         from momentlab.flows.launch import launch
 
-        self._snapshot()
+        self.results()
         if (cron is None) == (every_seconds is None):
             raise MomentlabError("Give either --cron or --every.")
         launch(self.layout, "schedule", cron=cron, every_seconds=every_seconds, timezone=timezone, port=port)
@@ -102,7 +104,7 @@ class Workspace:
         from momentlab.flows.cleanup import collect_garbage
         from momentlab.storage.lock import locked
 
-        self._snapshot()
+        self.results()
         with locked(self.layout, "momentlab gc"):
             return collect_garbage(self.layout)
 
@@ -113,9 +115,9 @@ class Workspace:
         from momentlab.flows.ablation import ablate, check_request
         from momentlab.storage.lock import locked
 
-        self._snapshot()
+        self.results()
         check_request(self.layout, rows)
-        self.run("embed", "verbbert")
+        self.run("carl_features", "verbbert")
         with locked(self.layout, "momentlab ablate"):
             return ablate(self.layout, rows, seeds, params or {})
 
@@ -126,7 +128,7 @@ class Workspace:
         from momentlab.storage.lock import holder
         from momentlab.storage.tables import read_rows
 
-        snapshot, running = self._snapshot(), holder(self.layout)
+        snapshot, running = self.results(), holder(self.layout)
         videos = []
         with suppress(MomentlabError):  # Not made or not pulled yet, which `stale` reports.
             videos = read_rows(snapshot.file("videos"), ["video", "status", "reason"])
@@ -139,19 +141,103 @@ class Workspace:
         return Status(running, stale, [video for video in videos if video["status"] != "ok"])
 
     def search(
-        self, query: "str | Image", video: str | None = None, top: int = 10, closest: bool = False
-    ) -> "list[Moment]":
+        self,
+        query: "str | Image",
+        video: str | None = None,
+        top: int = 10,
+        closest: bool = False,
+        boxes: bool = False,
+    ) -> "Moments":
         """The moments that a sentence describes or a picture resembles, best first.
 
-        The list is empty when nothing matches, unless `closest` asks for the nearest anyway.
+        The list is empty when nothing matches, unless `closest` asks for the nearest anyway. With
+        `boxes`, each moment also says where in each sampled frame it is.
         """
+        from momentlab.media import Moments
         from momentlab.tasks.search import search
 
         if top < 1:
             raise MomentlabError(f"top must be at least 1, not {top}.")
         finder = self._finder()
         videos = list(finder.catalogue.ids) if video is None else [finder.catalogue.names.require(video)]
-        return search(finder, _read(finder, query), videos, top, closest)
+        found = search(finder, asked := _read(finder, query), videos, top, closest)
+        return Moments((finder.with_boxes(moment, asked) for moment in found) if boxes else found, self.media)
+
+    def boxes(self, query: "str | Image", moment: "Moment") -> list[dict[str, float]]:
+        """The boxes of one result of a search."""
+        finder = self._finder()
+        finder.catalogue.names.require(moment.video)
+        return finder.with_boxes(moment, _read(finder, query)).boxes
+
+    def align(
+        self, a: str, b: str, out: PathLike | None = None, plain: bool = False
+    ) -> list[dict[str, float]]:
+        """For each sampled step of `a`, the time in `b` that matches it. `out` gets the two side by side.
+
+        It uses CARL's features if there are any, unless `plain` asks for the embeddings.
+        """
+        from momentlab.models.alignment import align
+        from momentlab.tasks.takes import Takes
+
+        takes = Takes(self.results(), plain)
+        pairs = align(takes.timeline(a), takes.timeline(b))
+        if out is not None:
+            from momentlab.formats.clips import write_side_by_side
+
+            self.media().check_not_a_source(Path(out))
+            first, second = (self.media().source(takes.catalogue.names.require(name)) for name in (a, b))
+            write_side_by_side(first, second, pairs, Path(out))
+        return [{"a_seconds": one, "b_seconds": other} for one, other in pairs.round(3).tolist()]
+
+    def similar(self, video: str, seconds: float, top: int = 10, plain: bool = False) -> "Moments":
+        """The frame most like this one in each of the other videos, best first."""
+        from momentlab.media import Moments
+        from momentlab.tasks.takes import Takes
+
+        return Moments(Takes(self.results(), plain).similar(video, seconds, top), self.media)
+
+    def score_phases(
+        self, labels: PathLike, fit_on: PathLike | None = None, share: float = 1, plain: bool = False
+    ) -> dict[str, Any]:
+        """CARL's four measures of the frame features, against a table of video, start, end and phase."""
+        from momentlab.formats.annotations import read_annotations
+        from momentlab.tasks.takes import Takes
+
+        fitted = None if fit_on is None else read_annotations(Path(fit_on))
+        return Takes(self.results(), plain).score_phases(read_annotations(Path(labels)), fitted, share)
+
+    def labels(
+        self, video: str | None = None, only_new: bool = False, most: int | None = None
+    ) -> list[dict[str, Any]]:
+        """Labels to review, the least sure first. `only_new` leaves out those that have a verdict."""
+        from momentlab.reviewing import find_labels
+
+        name = None if video is None else self.media().names.require(video)
+        return find_labels(self.results(), self.layout, name, only_new=only_new, most=most)
+
+    def correct(
+        self,
+        label_id: str,
+        verdict: str = "accepted",
+        start_seconds: float | None = None,
+        end_seconds: float | None = None,
+        query: str | None = None,
+        revision: int | None = None,
+    ) -> dict[str, Any]:
+        """Save a verdict on a label: accepted, with any changes; rejected; or unreviewed, which undoes.
+
+        Given the label's `revision` as it was read, this refuses to overwrite a later one.
+        """
+        from momentlab.reviewing import correct
+
+        changes = {"start_seconds": start_seconds, "end_seconds": end_seconds, "query": query}
+        return correct(self.results(), self.layout, label_id, verdict, changes, revision)
+
+    def media(self) -> "Media":
+        """The library's frames and files."""
+        from momentlab.media import Media
+
+        return self._kept(Media)
 
     def relevance(self, query: "str | Image", video: str, words: bool = False) -> list[dict[str, Any]]:
         """A score for each sampled step of a video. With `words`, also CG-DETR's attention to each word."""
@@ -167,7 +253,9 @@ class Workspace:
                 step.setdefault("words", []).append((word, round(share, 4)))
         return steps
 
-    def predict(self, queries: PathLike, out: PathLike | None = None) -> "list[Prediction]":
+    def predict(
+        self, queries: PathLike, out: PathLike | None = None, boxes: bool = False
+    ) -> "list[Prediction]":
         """The best spans for each query of an annotation file, also written to `out` if it is given."""
         from momentlab.formats.annotations import read_annotations
         from momentlab.formats.predictions import format_predictions
@@ -177,7 +265,7 @@ class Workspace:
             raise MomentlabError(
                 f"Cannot write predictions to {out}: it is a folder, or the queries' own file."
             )
-        predictions = self._finder().predict(read_annotations(Path(queries)))
+        predictions = self._finder().predict(read_annotations(Path(queries)), boxes)
         if out is not None:
             write_text(Path(out), format_predictions(predictions))
         return predictions
@@ -186,7 +274,7 @@ class Workspace:
         """Write the pseudo-labels in one of the field's formats, and return how many there were."""
         from momentlab.exporting import export
 
-        return export(self._snapshot(), form, Path(out), least_confidence)
+        return export(self.results(), self.layout, form, Path(out), least_confidence)
 
     def sql(self, query: str, revisions: Mapping[str, str] | None = None) -> "pyarrow.Table":
         """Run a query. `revisions`, such as {"old": "HEAD~1"}, adds tables such as `old.pseudo_labels`."""
@@ -208,8 +296,8 @@ class Workspace:
         from momentlab.storage import sql
 
         snapshots = {name: Snapshot.at(self.layout, revision) for name, revision in (revisions or {}).items()}
-        tables = TABLES if for_query is None else sql.tables_for(for_query)
-        return sql.connect({"main": self._snapshot()} | snapshots, tables)
+        tables = sql.NAMES if for_query is None else sql.tables_for(for_query)
+        return sql.connect({"main": self.results()} | snapshots, self.layout, tables)
 
     @contextmanager
     def _configured(
@@ -234,7 +322,8 @@ class Workspace:
                 self.layout.save_setting(name, value)
             yield
 
-    def _snapshot(self) -> Snapshot:
+    def results(self) -> Snapshot:
+        """The newest outputs that belong together."""
         if not self.layout.params.exists():
             raise MomentlabError(
                 f"{self.layout.root} is not a workspace. Name one with -C, or start one with `run`."
@@ -244,10 +333,14 @@ class Workspace:
     def _finder(self) -> "Finder":
         from momentlab.tasks.finder import Finder
 
-        snapshot = self._snapshot()
-        if self._loaded is None or self._loaded[0] != snapshot.lock_text:
-            self._loaded = (snapshot.lock_text, Finder(snapshot, self.layout))
-        return self._loaded[1]
+        return self._kept(Finder)
+
+    def _kept(self, make: Callable[[Snapshot, Layout], Any]) -> Any:
+        """Made once for each set of results."""
+        snapshot = self.results()
+        if make not in self._loaded or self._loaded[make][0] != snapshot.lock_text:
+            self._loaded[make] = (snapshot.lock_text, make(snapshot, self.layout))
+        return self._loaded[make][1]
 
 
 def _local_setting(layout: Layout, name: str, value: PathLike) -> str | None:

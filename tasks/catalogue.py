@@ -52,7 +52,8 @@ class Catalogue:
         ]
         known, usable = self.known(annotations), []
         tally["queries_of_unknown_videos"] += len(annotations) - len(known)
-        for annotation, video in known:
+        for given, video in known:
+            annotation = given.timed(self.durations[video])
             spans = usable_truth(annotation.spans, self.durations[video], tally)
             if spans or not annotation.spans:
                 usable.append(replace(annotation, video=video, spans=tuple(spans)))

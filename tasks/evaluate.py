@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.metrics.grounding import Estimate, estimate
-from momentlab.metrics.report import Case, measure
+from momentlab.metrics.report import Case, TubeCase, measure
 from momentlab.metrics.spans import Spans
 from momentlab.models.checkpoints import read_about
 from momentlab.models.query import Query
@@ -25,7 +25,8 @@ from momentlab.tasks.job import Job
 from momentlab.tasks.labels import pseudo_labels
 
 CONSTANT_SHARE = 0.35  # Always guessing the first 35% of the video comes close to PSVL on Charades-STA.
-HEADLINES = ("r1@0.3", "r1@0.5", "r1@0.7", "miou", "highlight_map", "hit@1", "top5_map")
+HEADLINES = ("r1@0.3", "r1@0.5", "r1@0.7", "miou", "highlight_map", "hit@1", "top5_map", "m_viou")
+MIDDLE_BOX = np.array([[0, 0.3, 0.15, 0.7, 0.95]])  # Where the baselines put every box.
 MOST_HELD_OUT_LABELS = 1000
 NOT_ACCURACY = (
     "This is agreement with the pseudo-labels of videos left out of training. It is not accuracy: "
@@ -111,30 +112,28 @@ def _answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) ->
     cycle = generator.permutation(len(read))
     borrowed = dict(zip(cycle, np.roll(cycle, -1), strict=True))
 
-    def asked(truth: Annotation, query: Query) -> tuple[Spans, list[float] | None]:
+    def asked(truth: Annotation, query: Query) -> tuple[Spans, list[float] | None, np.ndarray | None]:
+        query = replace(query, within=truth.within)
         spans = [found.span for found in islice(finder.locate(truth.video, query), PREDICTED_SPANS)]
-        return spans, None if truth.ratings is None else finder.highlights(truth.video, query)
+        saliency = None if truth.ratings is None else finder.highlights(truth.video, query)
+        return spans, saliency, finder.track(truth.video, query, spans[0]) if truth.tube else None
 
     cases: dict[str, list[Case]] = {}
     for index, truth in enumerate(progress(queries, "evaluate", len(queries), "query")):
-        duration, clips = (
-            finder.catalogue.durations[truth.video],
-            0 if truth.ratings is None else len(truth.ratings),
-        )
+        start, end = truth.within or (0, finder.catalogue.durations[truth.video])
+        clips = 0 if truth.ratings is None else len(truth.ratings)
+        anywhere = np.sort(generator.uniform(start, end, (5, 2))).tolist()
         answers = {
             "model": asked(truth, read[index]),
             "shuffled": asked(truth, read[borrowed[index]]),
-            "constant": ([(0, CONSTANT_SHARE * duration)], [0.0] * clips),
-            "whole_video": ([(0, duration)], [0.0] * clips),
-            "random": (
-                np.sort(generator.uniform(0, duration, (5, 2))).tolist(),
-                generator.random(clips).tolist(),
-            ),
+            "constant": ([(start, start + CONSTANT_SHARE * (end - start))], [0.0] * clips, MIDDLE_BOX),
+            "whole_video": ([(start, end)], [0.0] * clips, MIDDLE_BOX),
+            "random": (anywhere, generator.random(clips).tolist(), MIDDLE_BOX),
         }
-        for system, (spans, saliency) in answers.items():
+        for system, (spans, saliency, track) in answers.items():
             windows = [(*span, -rank) for rank, span in enumerate(spans)]
             cases.setdefault(system, []).append(
-                Case(truth.spans, windows, truth.ratings, truth.category, saliency)
+                Case(truth.spans, windows, truth.ratings, truth.category, saliency, TubeCase.of(truth, track))
             )
     return cases
 
@@ -162,7 +161,12 @@ def _write_recall(path: Path, overlaps: Mapping[str, np.ndarray]) -> None:
 
 
 def _announce(report: Mapping[str, Any], figures: Figures) -> None:
-    for metric, name in {"miou": "mIoU", "highlight_map": "highlight mAP", "top5_map": "top-5 mAP"}.items():
+    for metric, name in {
+        "miou": "mIoU",
+        "highlight_map": "highlight mAP",
+        "top5_map": "top-5 mAP",
+        "m_viou": "m_vIoU",
+    }.items():
         if metric in figures.get("model", {}):
             ours, constant, shuffled = (
                 figures[system][metric] for system in ("model", "constant", "shuffled")

@@ -17,7 +17,7 @@ from momentlab.tasks.job import Job
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    embeddings = job.inputs.parts("embeddings")
+    embeddings = job.inputs.parts("carl_features" if job.params.events.features == "carl" else "embeddings")
     for slot in progress(slots, "events", len(slots), "video"):
         events = propose(read_timeline(embeddings[slot.video_id]), job.params.events, slot.video_id)
         slot.write(event | {"event_id": number} for number, event in enumerate(events))

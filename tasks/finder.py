@@ -1,10 +1,11 @@
 """Answering queries from a pipeline's results. `evaluate`, `predict` and `search` all come through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, replace
 from functools import cached_property
 from importlib import import_module
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from cachetools import LRUCache
 from PIL import Image
 
 from momentlab.console import progress, say
-from momentlab.errors import MomentlabError
+from momentlab.errors import BoxedMoment, MomentlabError
 from momentlab.formats.annotation import CLIP_SECONDS, Annotation, check_query
 from momentlab.formats.predictions import Prediction
+from momentlab.metrics.tubes import as_records, boxes_at
 from momentlab.models.checkpoints import Checkpoint, read_about
 from momentlab.models.query import UNMATCHED, Found, Query, make_queries
 from momentlab.models.relevance import Relevance
@@ -26,6 +28,7 @@ from momentlab.storage.results import Results
 from momentlab.storage.tables import read_notes
 from momentlab.tasks.catalogue import Catalogue
 from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
+from momentlab.tasks.moments import BoxedMoment, Moment
 
 # Predictions may overlap this much, as a second guess at the same moment is often the better one.
 PREDICTION_OVERLAP = 0.5
@@ -34,20 +37,12 @@ KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hou
 SAMPLED_VIDEOS, SAMPLED_FRAMES = 32, 16
 
 
-@dataclass(frozen=True)
-class Moment:
-    video: str
-    start_seconds: float
-    end_seconds: float
-    score: float
-
-
 class Finder:
     def __init__(self, results: Results, layout: Layout) -> None:
         self.catalogue, self.matches_text = Catalogue(results), matches_text(results)
         self._results, self._encoder = results, encoder_of(results, layout)
         self.model = self._usable_model()
-        self._frames = results.parts("frames") if self.model == "tvp" else {}
+        self._layout, self._reads_pictures = layout, self.model in ("tvp", "cg_stvg")
         self._timelines: LRUCache[str, Timeline] = LRUCache(
             KEPT_BYTES, lambda video: min(video.vectors.nbytes, KEPT_BYTES)
         )
@@ -56,7 +51,7 @@ class Finder:
         video_id = self.catalogue.ids[video]
         if video_id not in self._timelines:
             self._timelines[video_id] = read_timeline(
-                self.catalogue.embeddings[video_id], self._frames.get(video_id)
+                self.catalogue.embeddings[video_id], self._frames[video_id] if self._reads_pictures else None
             )
         return self._timelines[video_id]
 
@@ -78,7 +73,7 @@ class Finder:
     def locate(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Found]:
         # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
         for (start, end), confidence in (self._locator if query.text else SpanModel()).locate(
-            self.timeline(video), query, most_overlap
+            self.timeline(video).within(query.within), query, most_overlap
         ):
             yield Found((round(start, 3), round(end, 3)), confidence)
 
@@ -94,17 +89,41 @@ class Finder:
             )
             yield Moment(video, *span, round(score, 4))
 
-    def predict(self, annotations: Sequence[Annotation]) -> list[Prediction]:
+    def track(self, video: str, query: Query, span: tuple[float, float]) -> np.ndarray:
+        """A box for each sampled frame of one of the model's spans, or none if nothing was detected."""
+        timeline = self.timeline(video)
+        steps = timeline.steps_of(*span)
+        if self.model == "cg_stvg" and query.text:
+            found = self._locator.follow(timeline.within(query.within), query, span)
+        else:
+            found = self._tracker.follow(self.catalogue.ids[video], timeline, steps, query)
+        return (
+            np.c_[timeline.middles[steps], boxes_at(found, timeline.middles[steps])] if len(found) else found
+        )
+
+    def with_boxes(self, moment: Moment, query: Query) -> BoxedMoment:
+        track = self.track(moment.video, query, (moment.start_seconds, moment.end_seconds))
+        return BoxedMoment(
+            moment.video, moment.start_seconds, moment.end_seconds, moment.score, as_records(track)
+        )
+
+    def predict(self, annotations: Sequence[Annotation], boxes: bool = False) -> list[Prediction]:
         known, predictions = self.catalogue.known(annotations), []
         queries = self.read_sentences([asked.query for asked, _ in known])
         for (asked, video), query in progress(
             zip(known, queries, strict=True), "predict", len(known), "query"
         ):
+            query = replace(query, within=asked.within)
             windows = tuple(
                 astuple(moment)[1:] for moment in islice(self.moments(video, query), PREDICTED_SPANS)
             )
             duration, saliency = self.catalogue.durations[video], self.highlights(video, query)
-            predictions.append(Prediction(asked.qid, asked.video, asked.query, windows, duration, saliency))
+            track = None
+            if boxes or asked.tube or self.model == "cg_stvg":
+                track = self.track(video, query, windows[0][:2]).round(4).tolist()
+            predictions.append(
+                Prediction(asked.qid, asked.video, asked.query, windows, duration, saliency, track)
+            )
         return predictions
 
     def curve(self, video: str, query: Query) -> np.ndarray:
@@ -139,6 +158,16 @@ class Finder:
         frames = np.concatenate([vectors[:: 1 + len(vectors) // SAMPLED_FRAMES] for vectors in videos])
         return Relevance(embed_nouns(self._encoder, starter_nouns()), frames)
 
+    @cached_property
+    def _frames(self) -> dict[str, Path]:
+        return self._results.parts("frames")
+
+    @cached_property
+    def _tracker(self) -> Any:
+        from momentlab.tasks.tracker import Tracker
+
+        return Tracker(self._results, self._layout, self._encoder if self.matches_text else None)
+
     def _saliency(self, video: str, query: Query) -> np.ndarray:
         timeline = self.timeline(video)
         if self.model == "cg_detr":
@@ -172,7 +201,7 @@ class Finder:
     def _locator(self) -> Any:
         if self.model == "similarity":
             return SpanModel()
-        checkpoint = Checkpoint.load(self._results.file("model"))
+        checkpoint = Checkpoint.load(self._results.file("model"), self._layout)
         if self.model == "guided":
             return SpanModel(checkpoint.weights)
         return import_module(f"momentlab.models.{self.model}").Model(checkpoint, self._encoder)

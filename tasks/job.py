@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from momentlab.errors import MomentlabError
+from momentlab.models.pretrained import Pretrained, from_records
 from momentlab.params import Params
 from momentlab.pipeline import Stage
 from momentlab.storage.files import hash_values, read_json
@@ -29,6 +30,14 @@ class Job:
     def key(self) -> dict[str, Any]:
         """What `scan` saw of the outside for this stage: its code version, files and model."""
         return read_json(self.layout.key(self.stage.name))
+
+    @property
+    def is_off(self) -> bool:
+        return "off" in self.key
+
+    @cached_property
+    def backbones(self) -> dict[str, Pretrained]:
+        return from_records(self.key.get("models", {}), self.layout)
 
     @cached_property
     def recipe(self) -> str:

@@ -9,8 +9,10 @@ import numpy as np
 from momentlab.console import count, progress, say
 from momentlab.params import Label
 from momentlab.storage.tables import Row, write_table
-from momentlab.tasks.inputs import read_grouped, seed_for
+from momentlab.tasks.inputs import encoder_of, matches_text, read_grouped, read_timeline, seed_for
 from momentlab.tasks.job import Job
+from momentlab.tasks.pseudo_tubes import pair
+from momentlab.tasks.tubes import read_tubes
 
 
 def run(job: Job) -> None:
@@ -23,13 +25,24 @@ def run(job: Job) -> None:
     }
     if job.params.label.words != "both":
         _ablate([label for chosen in labels.values() for label in chosen], job.params.label)
-    rows = [
-        label | {"video": video["video"]}
-        for video in job.rows("videos")
-        for label in labels.get(video["video_id"], [])
-    ]
-    write_table(job.output("pseudo_labels"), "pseudo_labels", rows)
-    say(f"label: {count(len(rows), 'pseudo-label')}")
+    for table, by_id in {"pseudo_labels": labels, "pseudo_tubes": _with_tubes(job, labels)}.items():
+        rows = [
+            row | {"video": video["video"], "video_id": video["video_id"]}
+            for video in job.rows("videos")
+            for row in by_id.get(video["video_id"], [])
+        ]
+        write_table(job.output(table), table, rows)
+        if by_id:
+            say(f"label: {count(len(rows), table[:-1].replace('_', '-'))}")
+
+
+def _with_tubes(job: Job, labels: Mapping[str, list[Row]]) -> dict[str, list[Row]]:
+    embeddings = job.inputs.parts("embeddings")
+    encoder = encoder_of(job.inputs, job.layout) if matches_text(job.inputs) else None
+    return {
+        video_id: pair(labels[video_id], read_tubes(path), read_timeline(embeddings[video_id]), encoder)
+        for video_id, path in job.inputs.parts("tubes").items()
+    }
 
 
 def _choose(video_id: str, files: Mapping[str, Path], params: Label) -> Iterator[Row]:

@@ -9,29 +9,19 @@ import numpy as np
 
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
+from momentlab.metrics.tubes import as_records
 from momentlab.models.detectors import Detection, load_detector
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import UNMATCHED
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
-from momentlab.models.vocabulary import LOGIT_SCALE, embed_nouns, starter_nouns
+from momentlab.models.vocabulary import LOGIT_SCALE, SYNONYMS, embed_nouns, starter_nouns
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, read_rows
 from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
 from momentlab.tasks.job import Job
 
 DETECTION_BOOST = 4  # A label found in every frame counts this much more than one that is only matched.
-
-# COCO's names for things that the vocabulary knows by another. Both would split the same evidence.
-SYNONYMS = {
-    "cell phone": "phone",
-    "dining table": "table",
-    "hair drier": "hair dryer",
-    "potted plant": "houseplant",
-    "remote": "remote control",
-    "sports ball": "ball",
-    "tv": "television",
-}
 
 
 @dataclass(frozen=True)
@@ -70,7 +60,9 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 def notes(job: Job) -> dict[str, Any]:
     first = next(iter(job.inputs.parts("frames").values()))
-    return {"has_detector": job.params.nouns.detector is not None and read_notes(first)["frames"] > 0}
+    has_detector = job.params.nouns.detector is not None and read_notes(first)["frames"] > 0
+    detector = {"model": job.key["model"], "threshold": job.params.nouns.threshold} if has_detector else None
+    return {"detector": detector}
 
 
 def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
@@ -138,6 +130,13 @@ def _rows(
                 "word": word,
                 "score": round(score, 6),
                 "source": source,
+                "detections": [
+                    as_records(np.array([[video.middles[frame], *one.box]]))[0]
+                    | {"score": round(one.score, 4)}
+                    for frame in range(steps.start, steps.stop)
+                    for one in found.get(frame, [])
+                    if word in (one.label, SYNONYMS.get(one.label))
+                ],
             }
 
 

@@ -18,7 +18,9 @@ def run_stage(job: Job) -> None:
     for folder in (job.output("files").parent, job.layout.store / job.stage.outputs[0]):
         for leftover in folder.glob(f"*{UNFINISHED}"):  # Of a process that was killed.
             remove(leftover)
-    if job.stage.per_video:
+    if job.stage.per_video and job.is_off:
+        Store(job.layout, job.stage.outputs[0]).assemble([], {})
+    elif job.stage.per_video:
         slots, missing = plan(job)
         fill(job, missing)
         _assemble(job, slots)
@@ -57,7 +59,9 @@ def _keys(job: Job) -> dict[str, str]:
         for name in job.stage.inputs
     ]
     return {
-        video_id: hash_values(job.recipe, shared, [digest_of(files[video_id].name) for files in parts])
+        video_id: hash_values(
+            job.recipe, shared, [digest_of(files[video_id].name) for files in parts if files]
+        )
         for video_id in parts[0]
     }
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError
+from momentlab.formats.tubes import vidor_files
 from momentlab.models.pretrained import hub_revision, is_yolo
 from momentlab.params import Params
 from momentlab.pipeline import KEYED_STAGES, Stage
-from momentlab.storage.files import read_json, write_json
+from momentlab.storage.files import hash_values, read_json, write_json
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.tables import Row, read_rows, write_table
@@ -58,6 +59,8 @@ def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> dic
     """What DVC cannot see for itself. Files are hashed here but never parsed."""
     last = read_json(layout.key(stage.name), {})
     key: dict[str, Any] = {"version": stage.version}
+    if not stage.is_on(params):
+        return key | {"off": True}
     if stage.files and (named := params.get(stage.files)):
         key["files"] = {}
         for name in [named] if isinstance(named, str) else named:
@@ -66,10 +69,14 @@ def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> dic
             key["files"][name] = hashes.of(path) if path.is_file() else last.get("files", {}).get(name)
             if key["files"][name] is None:
                 raise MomentlabError(f"{stage.files} names {path}, which is not a file.")
+            if path.suffix.lower() == ".json" and (boxes := vidor_files(path)):
+                key["files"][name] = hash_values(key["files"][name], [*map(hashes.of, boxes)])
+    if stage.name == "train" and layout.corrections.exists():
+        key["corrections"] = hashes.of(layout.corrections)
     if stage.model and (name := params.get(stage.model)):
         key["model"] = _model(name, layout, hashes, last.get("model", {}))
     for parameter in stage.backbones:
-        if parameter.startswith(f"{params.train.model}.") and (name := params.get(parameter)):
+        if params.uses(parameter.partition(".")[0]) and (name := params.get(parameter)):
             record = _model(name, layout, hashes, last.get("models", {}).get(parameter, {}))
             key.setdefault("models", {})[parameter] = record
     return key

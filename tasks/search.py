@@ -6,7 +6,8 @@ from itertools import islice
 import numpy as np
 
 from momentlab.models.query import Query
-from momentlab.tasks.finder import Finder, Moment
+from momentlab.tasks.finder import Finder
+from momentlab.tasks.moments import Moment
 
 SHORTLIST = 100
 SPANS_TRIED_FOR_EACH_RESULT = 3

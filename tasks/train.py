@@ -11,17 +11,26 @@ from pathlib import Path, PurePosixPath
 from momentlab.console import count, say
 from momentlab.errors import MomentlabError
 from momentlab.models.checkpoints import Checkpoint, read_about
-from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import UNMATCHED, Example, make_queries
 from momentlab.models.span_model import SpanModel
 from momentlab.params import Params, Train
-from momentlab.storage.files import hash_values, remove, share, write_text
+from momentlab.storage.files import hash_values, write_text
 from momentlab.storage.store import digest_of
 from momentlab.storage.tables import Row, read_notes
 from momentlab.tasks.catalogue import Catalogue, say_tally
 from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
 from momentlab.tasks.job import Job
-from momentlab.tasks.labels import Labels, as_example, held_out_videos, peoples_labels, pseudo_labels, sample
+from momentlab.tasks.labels import (
+    Labels,
+    as_example,
+    held_out_videos,
+    joined,
+    peoples_labels,
+    pseudo_labels,
+    sample,
+    with_corrections,
+)
+from momentlab.tasks.trained import train_once
 
 LEAST_GUIDED_LABELS = 50
 REMEMBERED_VIDEOS = 64
@@ -33,16 +42,15 @@ def run(job: Job) -> None:
     say_tally("train", tally)
     if params.annotations and not annotations:
         raise MomentlabError("Every span in train.annotations is empty or lies outside its video.")
-    rows = [
-        row
-        for row in job.rows("pseudo_labels")
-        if PurePosixPath(row["video"]).is_relative_to(params.folder or ".")
-    ]
-    if params.folder and not rows:
+    drafts, checked = with_corrections(job)
+    rows = [row for row in drafts if PurePosixPath(row["video"]).is_relative_to(params.folder or ".")]
+    if params.folder and not rows and not annotations:
         raise MomentlabError(f"train.folder is {params.folder!r}, and no pseudo-label is of a video in it.")
-    every, peoples = pseudo_labels(rows), peoples_labels(annotations, catalogue.ids)
-    held_out = held_out_videos(every, params.holdout)
-    pseudo = sample(every, held_out, params.most_labels)
+    every, corrected = pseudo_labels(rows), pseudo_labels(checked)
+    # What a person has checked is never left out.
+    held_out = [video_id for video_id in held_out_videos(every, params.holdout) if video_id not in corrected]
+    pseudo = joined(sample(every, held_out, params.most_labels), corrected)
+    peoples = joined(peoples_labels(annotations, catalogue.ids), corrected if annotations else {})
     about = {
         "model": params.model,
         "features": read_notes(job.inputs.header("embeddings")),
@@ -54,22 +62,13 @@ def run(job: Job) -> None:
         [(digest_of(catalogue.embeddings[id_].name), rows) for id_, rows in labels.items()]
         for labels in (pseudo, peoples)
     ]
-    key = hash_values(job.recipe, about, content)
 
-    stored = job.layout.store / "train" / f"{key}.safetensors"
-    if (earlier := job.earlier_output("model")) and read_about(earlier)["key"] == key:
-        share(earlier, stored)
-    if job.force or not stored.exists():
-        progress = stored.with_suffix(".resume")
-        if job.force:
-            remove(progress)
+    def train(progress: Path) -> Checkpoint:
         trained = _train(job, pseudo, peoples, progress)
-        Checkpoint(about | {"key": key, "curves": []} | trained.about, trained.weights).save(stored)
-        remove(progress)
-    else:
-        say("train: the same examples were trained on before; that model is reused")
-    share(stored, job.output("model"))
-    _write_curves(job.output("curves"), read_about(stored)["curves"])
+        return Checkpoint(about | trained.about, trained.weights)
+
+    train_once(job, "model", hash_values(job.recipe, about, content), train)
+    _write_curves(job.output("curves"), read_about(job.output("model"))["curves"])
 
 
 def _train(job: Job, pseudo: Labels, peoples: Labels, progress: Path) -> Checkpoint:
@@ -106,10 +105,7 @@ def _teach(job: Job, params: Params, phases: dict[str, list[Example]], progress:
     from momentlab.models.course import Course
 
     say(f"train: {name} on {amount}")
-    pretrained = {
-        key: Pretrained.from_record(record, job.layout) for key, record in job.key.get("models", {}).items()
-    }
-    course = Course([*phases.values()], params, progress, encoder_of(job.inputs, job.layout), pretrained)
+    course = Course([*phases.values()], params, progress, encoder_of(job.inputs, job.layout), job.backbones)
     trained = import_module(f"momentlab.models.{name}").train(course)
     return Checkpoint(trained.about | {"curves": course.curves}, trained.weights)
 

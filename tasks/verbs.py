@@ -47,7 +47,9 @@ class Chooser:
         self._path = job.inputs.file("verbbert")
         self._hash, about = hash_file(self._path), read_about(self._path)
         self._verbs, self._base = about["verbs"], Pretrained.from_record(about["base"], job.layout)
-        self._phrasing = Phrasing(job.rows("corpus"), read_notes(job.inputs.header("nouns"))["has_detector"])
+        self._phrasing = Phrasing(
+            job.rows("corpus"), bool(read_notes(job.inputs.header("nouns"))["detector"])
+        )
         self._encoder = encoder_of(job.inputs, job.layout)
         self._candidates = cache(self._find_candidates)
 

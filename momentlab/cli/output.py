@@ -2,16 +2,14 @@
 
 import csv
 import json
-import math
 import sys
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
 
 from momentlab.console import printable, say
-from momentlab.formats.cells import as_text
+from momentlab.formats.cells import as_text, plain_value
 
 MOST_TABLE_ROWS = 10_000
 MOST_LIST_ITEMS = 12
@@ -22,10 +20,13 @@ def print_json(content: Any) -> None:
 
 
 def print_moments(moments: Sequence[Any]) -> None:
-    if moments:
-        print_table(
-            ["video", "start_seconds", "end_seconds", "score"], [astuple(moment) for moment in moments]
-        )
+    """Of a moment's boxes, the table has room for the middle one."""
+    rows = [asdict(moment) for moment in moments]
+    for row in rows:
+        if (boxes := row.pop("boxes", None)) is not None:
+            row["middle_box"] = [*boxes[len(boxes) // 2].values()][1:] if boxes else None
+    if rows:
+        print_table(list(rows[0]), [[*row.values()] for row in rows])
 
 
 def print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -53,7 +54,7 @@ def print_result(result: Any, form: str) -> None:
     else:
         keys, opening = list(_distinct(names)), "["
         for row in _rows(result):
-            print(opening, json.dumps(dict(zip(keys, _plain(row), strict=True))), sep="\n", end="")
+            print(opening, json.dumps(dict(zip(keys, plain_value(row), strict=True))), sep="\n", end="")
             opening = ","
         print("[]" if opening == "[" else "\n]")
 
@@ -91,21 +92,5 @@ def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
         return as_text(value)
     if isinstance(value, list | tuple | dict):
-        return json.dumps(_plain(value), ensure_ascii=False)
-    return _plain(value) if isinstance(value, bytes) else value
-
-
-def _plain(value: Any) -> Any:
-    """The nearest thing that JSON can hold."""
-    match value:
-        case None | bool() | int() | str():
-            return value
-        case float() | Decimal():
-            return float(value) if math.isfinite(value) else None
-        case bytes():
-            return b64encode(value).decode()
-        case list() | tuple():
-            return [_plain(item) for item in value]
-        case dict():
-            return {str(key): _plain(item) for key, item in value.items()}
-    return str(value)
+        return json.dumps(plain_value(value), ensure_ascii=False)
+    return plain_value(value) if isinstance(value, bytes) else value

@@ -14,6 +14,10 @@ from momentlab.console import count, printable, say
 from momentlab.errors import MomentlabError
 from momentlab.workspace import Workspace
 
+BoxesFlag = Annotated[bool, typer.Option("--boxes", help="Also say where in each sampled frame it is.")]
+PlainFlag = Annotated[bool, typer.Option("--plain", help="Use the embeddings, even if CARL is on.")]
+Sheet = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a contact sheet, .png or .jpg.")]
+
 
 @app.command()
 def status(context: typer.Context, as_json: JsonFlag = False) -> None:
@@ -48,6 +52,11 @@ def search(
     words: Annotated[
         bool, typer.Option("--words", help="As --curve, with CG-DETR's weight on each word.")
     ] = False,
+    boxes: BoxesFlag = False,
+    clips: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Cut each result into an MP4 file.")
+    ] = None,
+    sheet: Sheet = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the moments that a sentence describes."""
@@ -57,18 +66,76 @@ def search(
         raise MomentlabError("Give either a sentence or --picture FILE.")
     query = read_picture(picture) if picture else sentence
     if curve or words:
-        if video is None:
-            raise MomentlabError("--curve and --words need --video.")
+        if video is None or boxes or clips or sheet:
+            raise MomentlabError("--curve and --words need --video, and give no boxes, clips or sheet.")
         steps = context.obj.relevance(query, video, words)
         return (
             print_json(steps)
             if as_json
             else print_table(list(steps[0]), [[*step.values()] for step in steps])
         )
-    moments = context.obj.search(query, video, top, closest)
+    moments = context.obj.search(query, video, top, closest, boxes)
     if not moments:
         say("Nothing matches. --closest shows the nearest anyway.")
-    return print_json([asdict(moment) for moment in moments]) if as_json else print_moments(moments)
+    if clips:
+        say(f"Wrote {count(len(moments.save_clips(clips)), 'clip')} to {clips}.")
+    return _show(moments, sheet, as_json)
+
+
+@app.command()
+def align(
+    context: typer.Context,
+    a: Annotated[str, typer.Argument(help="A video of the library.")],
+    b: Annotated[str, typer.Argument(help="Another take of the same action.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write both side by side, as MP4.")] = None,
+    plain: PlainFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Match two takes of one action in time."""
+    pairs = context.obj.align(a, b, out, plain)
+    return print_json(pairs) if as_json else print_table(list(pairs[0]), [[*pair.values()] for pair in pairs])
+
+
+@app.command()
+def similar(
+    context: typer.Context,
+    video: str,
+    seconds: float,
+    top: Annotated[int, typer.Option(min=1, help="The most results to give.")] = 10,
+    plain: PlainFlag = False,
+    sheet: Sheet = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the frames of other videos that are most like one frame."""
+    _show(context.obj.similar(video, seconds, top, plain), sheet, as_json)
+
+
+@app.command()
+def score_phases(
+    context: typer.Context,
+    labels: Annotated[Path, typer.Argument(help="A table of video, start, end and phase.")],
+    fit_on: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Labels to fit on. Default: every other video.")
+    ] = None,
+    share: Annotated[float, typer.Option(min=0, max=1, help="Fit on only this share of those videos.")] = 1,
+    plain: PlainFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score the frame features on how well they tell the phases of an action."""
+    report = context.obj.score_phases(labels, fit_on, share, plain)
+    return print_json(report) if as_json else print_table(list(report), [[*report.values()]])
+
+
+@app.command()
+def ui(
+    context: typer.Context,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8765, or a free one.")] = None,
+    host: Annotated[str, typer.Option(help="Anything but loopback needs MOMENTLAB_TOKEN.")] = "127.0.0.1",
+) -> None:
+    """Search, inspect and correct in a browser."""
+    from momentlab.web.server import serve
+
+    serve(context.obj, host, port)
 
 
 @app.command()
@@ -76,9 +143,10 @@ def predict(
     context: typer.Context,
     queries: Annotated[Path, typer.Argument(help="An annotation file. Its spans are not used.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write QVHighlights prediction lines.")],
+    boxes: BoxesFlag = False,
 ) -> None:
     """Find the best spans for each query of a file."""
-    say(f"Wrote {count(len(context.obj.predict(queries, out)), 'prediction')} to {out}.")
+    say(f"Wrote {count(len(context.obj.predict(queries, out, boxes)), 'prediction')} to {out}.")
 
 
 @app.command()
@@ -90,7 +158,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A file, or for webvtt a folder.")],
     least_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out labels below this.")] = 0,
 ) -> None:
-    """Write the pseudo-labels in one of the field's formats."""
+    """Write the labels, with your corrections, in one of the field's formats."""
     say(f"Wrote {count(context.obj.export(form, out, least_confidence), 'label')} to {out}.")
 
 
@@ -166,6 +234,13 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
             say("")
         except EOFError:
             return
+
+
+def _show(moments: Any, sheet: Path | None, as_json: bool) -> None:
+    if sheet:
+        moments.save_sheet(sheet)
+        say(f"Wrote {sheet}.")
+    return print_json([asdict(moment) for moment in moments]) if as_json else print_moments(moments)
 
 
 def _figure(report: dict[str, Any], metric: str) -> list[Any]:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,28 @@ import numpy as np
 
 from momentlab import limits
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotation import CLIP_SECONDS, Annotation
+from momentlab.formats.annotation import CLIP_SECONDS, UNNUMBERED, Annotation
 from momentlab.formats.table import read_table
-from momentlab.formats.text import field, json_document, json_object, parse_lines, read_text, seconds, span
-
-UNNUMBERED = -1
+from momentlab.formats.text import (
+    field,
+    json_document,
+    json_object,
+    numbers,
+    parse_lines,
+    positive,
+    read_text,
+    seconds,
+    span,
+)
+from momentlab.formats.tubes import VidStg, hc_stvg
 
 
 def read_annotations(path: Path) -> list[Annotation]:
     text = read_text(path)
     if re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', text):
-        found = _entries(path, json_document(path, text).items(), _activitynet)
+        found = _entries(path, json_document(path, text).items(), _keyed)
     elif re.match(r"\s*\[\s*[{\]]", text):
-        found = _entries(path, enumerate(json_document(path, text), start=1), _listed)
+        found = _entries(path, enumerate(json_document(path, text), start=1), partial(_listed, VidStg(path)))
     elif text.lstrip().startswith("{"):
         found = parse_lines(path, text, lambda line: _qvhighlights(json_object(line)))
     elif re.match(r"\s*[^\n#]+##", text):
@@ -83,14 +92,6 @@ def _clip_ratings(record: dict[str, Any]) -> np.ndarray | None:
     return ratings
 
 
-def numbers(record: dict[str, Any], name: str, axes: int) -> np.ndarray:
-    values = field(record, name, list)
-    with suppress(ValueError, TypeError):
-        if (array := np.array(values, dtype=float)).ndim == axes and array.size and np.isfinite(array).all():
-            return array
-    raise ValueError(f"{name!r} must be a list of {'equally long lists of ' * (axes - 1)}numbers")
-
-
 def _entries(path: Path, entries: Iterable[tuple[Any, Any]], parse: Any) -> list[Annotation]:
     annotations = []
     for name, record in entries:
@@ -101,6 +102,10 @@ def _entries(path: Path, entries: Iterable[tuple[Any, Any]], parse: Any) -> list
     return annotations
 
 
+def _keyed(video: str, record: Any) -> Iterator[Annotation]:
+    return (hc_stvg if isinstance(record, dict) and "bbox" in record else _activitynet)(video, record)
+
+
 def _activitynet(video: str, record: Any) -> Iterator[Annotation]:
     """Also TACoS as first released, which counts frames."""
     sentences = field(record, "sentences", list)
@@ -108,22 +113,18 @@ def _activitynet(video: str, record: Any) -> Iterator[Annotation]:
     if len(sentences) != len(timestamps):
         raise ValueError(f"it has {len(sentences)} sentences but {len(timestamps)} timestamps")
     in_frames = "num_frames" in record and "duration" not in record
-    unit = 1 / _positive(record, "fps") if in_frames else 1
-    duration = _positive(record, "num_frames") * unit if in_frames else duration_of(record)
+    unit = 1 / positive(record, "fps") if in_frames else 1
+    duration = positive(record, "num_frames") * unit if in_frames else duration_of(record)
     for sentence, pair in zip(sentences, timestamps, strict=True):
         yield Annotation(UNNUMBERED, video, str(sentence or "").strip(), _scaled(pair, unit), duration)
 
 
-def _listed(_: int, record: Any) -> Iterator[Annotation]:
+def _listed(vidstg: VidStg, _: int, record: Any) -> Iterator[Annotation]:
     video = str(field(record, "vid", int | str))
-    if "temporal_gt" in record:  # VidSTG, without its boxes. Its last frame is inclusive.
-        first, last = (field(record["temporal_gt"], name, int) for name in ("begin_fid", "end_fid"))
-        unit = 1 / _positive(record, "fps")
-        for item in (*field(record, "captions", list), *field(record, "questions", list)):
-            spans, duration = _scaled([first, last + 1], unit), _positive(record, "frame_count") * unit
-            yield Annotation(UNNUMBERED, video, field(item, "description", str), spans, duration)
+    if "temporal_gt" in record:
+        yield from vidstg(video, record)
     elif "timestamp" in record:  # PSVL, whose times are shares of the duration.
-        duration = _positive(record, "duration")
+        duration = positive(record, "duration")
         query = str(record.get("sentence") or " ".join(map(str, field(record, "tokens", list))))
         yield Annotation(UNNUMBERED, video, query, _scaled(record["timestamp"], duration), duration)
     else:
@@ -132,9 +133,3 @@ def _listed(_: int, record: Any) -> Iterator[Annotation]:
 
 def _scaled(pair: Any, unit: float) -> tuple[tuple[float, float], ...]:
     return () if pair is None else ((span(pair)[0] * unit, span(pair)[1] * unit),)
-
-
-def _positive(record: Any, name: str) -> float:
-    if not (value := field(record, name, int | float)) > 0:
-        raise ValueError(f"{name!r} cannot be {value}")
-    return value

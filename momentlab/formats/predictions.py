@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotations import duration_of, numbers
-from momentlab.formats.text import field, json_object, parse_lines, read_text, seconds, span
+from momentlab.formats.annotations import duration_of
+from momentlab.formats.text import field, json_object, numbers, parse_lines, read_text, seconds, span
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Prediction:
     windows: tuple[tuple[float, float, float], ...]  # Start, end and score, best first.
     duration_seconds: float | None = None
     saliency: list[float] | None = None  # For each clip of two seconds.
+    boxes: list[list[float]] | None = None  # The first window's track.
 
 
 def read_predictions(path: Path) -> dict[str, Prediction]:
@@ -39,6 +40,7 @@ def format_predictions(predictions: Iterable[Prediction]) -> str:
             "pred_relevant_windows": prediction.windows,
             "pred_saliency_scores": prediction.saliency,
         }
+        | ({} if prediction.boxes is None else {"pred_boxes": prediction.boxes})
         for prediction in predictions
     )
     return "".join(json.dumps(record) + "\n" for record in records)
@@ -61,4 +63,12 @@ def _prediction(line: str) -> Prediction:
         windows=tuple((*span(window), seconds(window[2]) if len(window) > 2 else 0.0) for window in windows),
         duration_seconds=duration_of(record),
         saliency=saliency,
+        boxes=_track(record) if "pred_boxes" in record else None,
     )
+
+
+def _track(record: dict) -> list[list[float]]:
+    rows = numbers(record, "pred_boxes", 2).tolist() if record["pred_boxes"] else []
+    if any(len(row) != 5 or max(map(abs, row[1:])) > 2 for row in rows):
+        raise ValueError("'pred_boxes' must hold [seconds, x0, y0, x1, y1], in shares of the picture")
+    return sorted(rows)

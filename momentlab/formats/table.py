@@ -18,7 +18,7 @@ HEADINGS = {
     "video": "video|vid|videoid|videoname|file|filename",
     "start": "(start|begin|from)(time)?(s|sec|secs|seconds)?",
     "end": "(end|stop|to)(time)?(s|sec|secs|seconds)?",
-    "sentence": "sentence|query|caption|description|text",
+    "sentence": "sentence|query|caption|description|text|phase",
 }
 
 Columns = dict[str, int]

@@ -5,8 +5,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from momentlab import limits
 from momentlab.errors import MomentlabError
@@ -92,3 +95,17 @@ def span(pair: Any) -> tuple[float, float]:
     if not isinstance(pair, (list, tuple)) or len(pair) < 2:
         raise ValueError(f"expected [start, end], not {json.dumps(pair)[:60]}")
     return seconds(pair[0]), seconds(pair[1])
+
+
+def numbers(record: dict[str, Any], name: str, axes: int) -> np.ndarray:
+    values = field(record, name, list)
+    with suppress(ValueError, TypeError):
+        if (array := np.array(values, dtype=float)).ndim == axes and array.size and np.isfinite(array).all():
+            return array
+    raise ValueError(f"{name!r} must be a list of {'equally long lists of ' * (axes - 1)}numbers")
+
+
+def positive(record: Any, name: str) -> float:
+    if not (value := field(record, name, int | float)) > 0:
+        raise ValueError(f"{name!r} cannot be {value}")
+    return value

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ class Video:
         self.size = (self.stream.width, self.stream.height)  # As displayed, once a picture has been made.
         self._long_side = long_side
         self._origin_seconds = None if container.start_time is None else container.start_time / av.time_base
-        self._read_to_seconds = 0.0
+        self._read_to_seconds, self._sought = 0.0, False
         _check_size(*self.size)
         _check_duration(self.declared_seconds)
 
@@ -73,6 +73,15 @@ class Video:
     def _clock_may_jump(self) -> bool:
         return av.format.Flags.ts_discont in av.format.Flags(self.container.format.flags)
 
+    def seek(self, seconds: float) -> bool:
+        """Go to a key frame about then, if the file has the times for it. Call this before `frames`."""
+        if self._origin_seconds is None:
+            return False
+        with suppress(av.FFmpegError):
+            self.container.seek(int((self._origin_seconds + seconds) * av.time_base))
+            self._sought = True
+        return self._sought
+
     def frames(self) -> Iterator[Shown]:
         usual_seconds = 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
         origin, last = self._origin_seconds, None
@@ -82,7 +91,9 @@ class Video:
             if stamp is not None:
                 origin = stamp if origin is None else origin
                 start = max(stamp - origin, 0.0)
-                leapt = self._clock_may_jump and abs(start - expected) > CLOCK_JUMP_SECONDS
+                leapt = (
+                    self._clock_may_jump and not self._sought and abs(start - expected) > CLOCK_JUMP_SECONDS
+                )
                 if leapt or (last and start < last.start_seconds - 0.5):
                     origin, start = stamp - expected, expected
             _check_duration(start)

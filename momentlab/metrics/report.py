@@ -17,6 +17,26 @@ from momentlab.metrics.ranking import (
     top5_precision,
 )  # fmt: skip
 from momentlab.metrics.spans import Spans
+from momentlab.metrics.tubes import tube_overlaps
+
+
+@dataclass(frozen=True)
+class TubeCase:
+    truth: np.ndarray
+    frame_seconds: float
+    kind: str | None
+    found: np.ndarray | None
+
+    @classmethod
+    def of(cls, query: Any, track: Any) -> "TubeCase | None":
+        """For an annotation that knows its video's duration."""
+        if query.tube is None or not query.duration_seconds:
+            return None
+        truth, frame_seconds = (
+            query.tube.track(query.duration_seconds),
+            query.duration_seconds / query.tube.frames_in_video,
+        )
+        return cls(truth, frame_seconds, query.tube.kind, None if track is None else np.array(track))
 
 
 @dataclass(frozen=True)
@@ -28,6 +48,7 @@ class Case:
     ratings: np.ndarray | None = None
     category: str | None = None
     saliency: Sequence[float] | None = None
+    tube: TubeCase | None = None
 
 
 def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -75,6 +96,25 @@ def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any
             sizes = Counter(cases[place].category for place in places)
             weights = [len(places) / len(sizes) / sizes[cases[place].category] for place in places]
             put("top5_map", places, np.multiply([top5_precision(*rated[place]) for place in places], weights))
+    tubes = {place: case.tube for place, case in enumerate(cases) if case.tube}
+    if any(tube.found is not None for tube in tubes.values()):
+        scored = {
+            place: tube_overlaps(
+                tube.truth, tube.frame_seconds, [*cases[place].windows, (0, 0)][0], tube.found
+            )
+            for place, tube in tubes.items()
+        }
+        for kind in dict.fromkeys([None, *(tube.kind for tube in tubes.values())]):
+            places = [place for place, tube in tubes.items() if kind in (None, tube.kind)]
+            in_time, volume = np.array([scored[place] for place in places]).T
+            columns = {
+                "m_tiou": in_time,
+                "m_viou": volume,
+                "viou@0.3": volume > 0.3,
+                "viou@0.5": volume > 0.5,
+            }
+            for metric, column in columns.items():
+                put(f"{metric}_{kind}" if kind else metric, places, column)
     return values, official
 
 

@@ -13,9 +13,10 @@ FORMAT_VERSION = 1
 FORMAT_FIELD = "momentlab_format"
 
 # Each is a folder with a file per distinct video, so that adding a video rewrites nothing.
-PER_VIDEO_TABLES = ("frames", "embeddings", "events", "nouns", "verbs")
-WHOLE_TABLES = ("files", "videos", "corpus", "pseudo_labels", "predictions", "metrics")
+PER_VIDEO_TABLES = ("frames", "embeddings", "carl_features", "events", "nouns", "verbs", "tubes")
+WHOLE_TABLES = ("files", "videos", "corpus", "pseudo_labels", "pseudo_tubes", "predictions", "metrics")
 TABLES = (*PER_VIDEO_TABLES, *WHOLE_TABLES)
+LABEL_VIEWS = ("corrections", "labels")  # No stage makes these.
 
 # The file of no rows in a per-video table's folder, which holds its schema and its notes.
 HEADER = "header.parquet"
@@ -23,6 +24,7 @@ HEADER = "header.parquet"
 OUTPUT_PATHS = {
     **{table: f"data/{table}" for table in PER_VIDEO_TABLES},
     **{table: f"data/{table}.parquet" for table in WHOLE_TABLES},
+    "carl": "data/carl.safetensors",
     "verbbert": "data/verbbert.safetensors",
     "model": "data/model.safetensors",
     "curves": "data/curves.csv",
@@ -69,6 +71,10 @@ class Layout:
     @property
     def dvc_lock(self) -> Path:
         return self.root / "dvc.lock"
+
+    @property
+    def corrections(self) -> Path:
+        return self.home / "corrections.jsonl"
 
     @property
     def local(self) -> Path:

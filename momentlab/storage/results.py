@@ -7,10 +7,11 @@ and readers keep to the copy of it that the run pinned when it began.
 
 import subprocess
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from ruamel.yaml import YAML, YAMLError
+import yaml
 
 from momentlab.errors import MomentlabError
 from momentlab.storage.files import read_json, write_json
@@ -61,10 +62,10 @@ class Snapshot(Results):
         self._cache = layout.home / ".dvc" / "cache"
         self.damaged = False
         try:
-            stages = YAML(typ="base").load(lock_text)["stages"].values() if lock_text else []
+            stages = _stages_in(lock_text)
             self._made = dict(_hashes(stages, "outs"))
             self._used = _hashes(stages, "deps")
-        except (YAMLError, KeyError, TypeError, AttributeError):
+        except (yaml.YAMLError, KeyError, TypeError, AttributeError):
             self._made, self._used, self.damaged = {}, [], True
 
     @classmethod
@@ -142,6 +143,12 @@ def _git_show(layout: Layout, revision: str) -> subprocess.CompletedProcess[str]
 
 def _pin_path(layout: Layout) -> Path:
     return layout.local / "results.json"
+
+
+@lru_cache(maxsize=4)
+def _stages_in(lock_text: str) -> list:
+    # Every value is read as text, so the version of YAML does not matter. Every reader waits for this.
+    return list(yaml.load(lock_text, yaml.CBaseLoader)["stages"].values()) if lock_text else []
 
 
 def _hashes(stages: Any, side: str) -> list[tuple[str, str]]:

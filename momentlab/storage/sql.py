@@ -2,33 +2,50 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from momentlab.errors import MomentlabError, suggest
-from momentlab.storage.layout import FORMAT_FIELD, PER_VIDEO_TABLES, TABLES, check_format
-from momentlab.storage.results import Snapshot
+from momentlab.storage.layout import FORMAT_FIELD, LABEL_VIEWS, PER_VIDEO_TABLES, TABLES, Layout, check_format
+from momentlab.storage.results import Results
 
+NAMES = (*TABLES, *LABEL_VIEWS)
 _NO_TABLE = r"Catalog Error: Table with name \W?(?:\w+\.)?(\w+)\W? does not exist"
 
 
-def connect(snapshots: Mapping[str, Snapshot], tables: Iterable[str] = TABLES) -> duckdb.DuckDBPyConnection:
+def connect(
+    snapshots: Mapping[str, Results], layout: Layout, tables: Collection[str] = NAMES
+) -> duckdb.DuckDBPyConnection:
     """A connection with a schema for each snapshot, and in it a view for each table that has been made."""
     connection = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
+    if wants_labels := any(view in tables for view in LABEL_VIEWS):
+        tables = {*tables, "videos", "pseudo_labels"}
     for schema, snapshot in snapshots.items():
         quoted = '"' + schema.replace('"', '""') + '"'
         connection.execute(f"create schema if not exists {quoted}")
-        for table in filter(snapshot.has, tables):
+        for table in (table for table in TABLES if table in tables and snapshot.has(table)):
             footer = f"parquet_kv_metadata({_paths([snapshot.header(table)])})"
             versions = connection.execute(f"select decode(value) from {footer} where key = '{FORMAT_FIELD}'")
             check_format(versions.fetchall()[0][0], f"The table {table}")
             connection.execute(f"create view {quoted}.{table} as {_select(snapshot, table)}")
+    if wants_labels and snapshots["main"].has("pseudo_labels"):
+        from momentlab.storage.labels import add_label_views
+
+        add_label_views(connection, layout)
     return connection
+
+
+def select(results: Results, layout: Layout, query: str, values: Any = None) -> list[dict[str, Any]]:
+    """The rows of one of our own queries."""
+    with plain_errors(), connect({"main": results}, layout, tables_for(query)) as connection:
+        names = [column[0] for column in connection.execute(query, values).description]
+        return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
 
 
 def tables_for(query: str) -> list[str]:
@@ -37,7 +54,7 @@ def tables_for(query: str) -> list[str]:
         raise MomentlabError("The query is empty.")
     words = set(re.findall(r"\w+", query.lower()))
     about_catalogue = any(re.match("show$|information_schema$|duckdb_|pg_|sqlite_", word) for word in words)
-    return [table for table in TABLES if about_catalogue or table in words]
+    return [table for table in NAMES if about_catalogue or table in words]
 
 
 @contextmanager
@@ -46,13 +63,13 @@ def plain_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         if isinstance(error, duckdb.CatalogException) and (absent := re.match(_NO_TABLE, str(error))):
-            if absent[1].lower() in TABLES:
+            if absent[1].lower() in NAMES:
                 raise MomentlabError(f"{absent[1]!r} has not been made yet. Run `momentlab run`.") from None
-            raise MomentlabError(f"There is no table {absent[1]!r}. {suggest(absent[1], TABLES)}") from None
+            raise MomentlabError(f"There is no table {absent[1]!r}. {suggest(absent[1], NAMES)}") from None
         raise MomentlabError(str(error)) from None
 
 
-def _select(snapshot: Snapshot, table: str) -> str:
+def _select(snapshot: Results, table: str) -> str:
     if table not in PER_VIDEO_TABLES:
         return f"from {_read([snapshot.file(table)])}"
     # These files know a video by its content alone, so that a rename rewrites none of them.

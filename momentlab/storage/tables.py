@@ -22,6 +22,8 @@ _SPAN = {"start_seconds": _REAL, "end_seconds": _REAL}
 _FRAME = {"video_id": _TEXT, "frame": _INTEGER, "time_seconds": _REAL, **_SPAN}
 _WORD = {"video_id": _TEXT, "event_id": _INTEGER, "rank": _INTEGER, "word": _TEXT, "score": _REAL}
 _WORDS = {"nouns": pa.list_(_TEXT), "verbs": pa.list_(_TEXT)}
+_BOX = dict.fromkeys(("time_seconds", "x0", "y0", "x1", "y1"), _REAL)
+_VECTOR = {"embedding": pa.list_(pa.float16())}
 _USE = pa.struct({"verb": _TEXT, "link": _TEXT, "noun": _TEXT})
 
 _COLUMNS = {
@@ -44,12 +46,32 @@ _COLUMNS = {
         "reader": _TEXT,
     },
     "frames": {**_FRAME, "picture": pa.binary()},
-    "embeddings": {**_FRAME, "embedding": pa.list_(pa.float16())},
+    "embeddings": {**_FRAME, **_VECTOR},
+    "carl_features": {**_FRAME, **_VECTOR},
     "events": {"video_id": _TEXT, "event_id": _INTEGER, "window_id": _INTEGER, "kind": _TEXT, **_SPAN},
-    "nouns": {**_WORD, "source": _TEXT},
+    "nouns": {**_WORD, "source": _TEXT, "detections": pa.list_(pa.struct(_BOX | {"score": _REAL}))},
     "verbs": {**_WORD, "source": _TEXT, "phrase": _TEXT},
+    "tubes": {
+        "video_id": _TEXT,
+        "tube_id": _INTEGER,
+        "label": _TEXT,
+        "frame": _INTEGER,
+        **_BOX,
+        "score": _REAL,
+        **_VECTOR,
+    },
     "corpus": {"sentence": _TEXT, **_WORDS, "uses": pa.list_(_USE)},
     "pseudo_labels": {**_VIDEO, "event_id": _INTEGER, **_SPAN, **_WORDS, "query": _TEXT, "confidence": _REAL},
+    "pseudo_tubes": {
+        **_VIDEO,
+        "event_id": _INTEGER,
+        "tube_id": _INTEGER,
+        "label": _TEXT,
+        **_SPAN,
+        "query": _TEXT,
+        "source": _TEXT,
+        "boxes": pa.list_(pa.struct(_BOX)),
+    },
     "predictions": {"system": _TEXT, "qid": _TEXT, "video": _TEXT, "query": _TEXT, **_SPAN, "iou": _REAL},
     "metrics": {
         "system": _TEXT,

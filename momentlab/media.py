@@ -1,0 +1,162 @@
+"""Showing results: thumbnails and contact sheets from the stored frames, and clips from the videos."""
+
+import io
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from html import escape
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.names import VideoNames
+from momentlab.metrics.tubes import boxes_at, from_records
+from momentlab.storage.files import replacing
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Results
+from momentlab.storage.tables import Row, read_notes, read_rows
+from momentlab.tasks.inputs import pictures_at
+from momentlab.tasks.library import videos_folder
+from momentlab.tasks.moments import Moment
+
+if TYPE_CHECKING:
+    from momentlab.formats.clips import Source
+
+TILE, TILES, GAP, CAPTION = (256, 160), 5, 8, 28
+MOST_SHOWN = 200  # In one sheet, or one cell of a notebook.
+
+
+class Media:
+    def __init__(self, results: Results, layout: Layout) -> None:
+        self.results, self._layout = results, layout
+        self.videos = {row["video"]: row for row in read_rows(results.file("videos"))}
+        self._parts: dict[str, dict[str, Path]] = {}
+
+    def about(self, video: str) -> Row:
+        if self.videos.get(video, {"status": "skipped"})["status"] == "skipped":
+            raise MomentlabError(f"No readable video is called {video!r}.")
+        return self.videos[video]
+
+    def part(self, table: str, video: str) -> Path | None:
+        """The video's file of a per-video table, if that stage has reached it."""
+        if table not in self._parts:
+            self._parts[table] = self.results.parts(table) if self.results.has(table) else {}
+        return self._parts[table].get(self.about(video)["video_id"])
+
+    def pictures(self, video: str, seconds: Iterable[float]) -> list[Image.Image]:
+        frames = self.part("frames", video)
+        if not frames or not read_notes(frames)["frames"]:
+            raise MomentlabError(f"There are no frames of {video}. Give the videos with --videos.")
+        return list(pictures_at(frames, np.array([*seconds])))
+
+    def source(self, video: str) -> "Source":
+        from momentlab.formats.clips import Source
+
+        duration, file = self.about(video)["duration_seconds"], self._files.get(video, {})
+        path = videos_folder(self._layout) / os.fsdecode(file.get("path") or b"")
+        if not path.is_file() or path.stat().st_size != file["size_bytes"]:
+            raise MomentlabError(f"{video} has moved or changed since the last run. Run `momentlab run`.")
+        return Source(path, duration)
+
+    def check_not_a_source(self, out: Path) -> None:
+        folder = self._layout.setting("videos")
+        if out.is_dir() or (
+            folder and out.exists() and out.resolve().is_relative_to(self._layout.resolve(folder).resolve())
+        ):
+            raise MomentlabError(f"Cannot write to {out}: it is a folder, or a file of your library.")
+
+    def strip(self, moment: Moment) -> list[Image.Image]:
+        """Evenly spaced frames of a moment, with its boxes if it has any."""
+        times = np.linspace(moment.start_seconds, moment.end_seconds, 2 * TILES + 1)[1::2]
+        tiles = [ImageOps.contain(picture, TILE) for picture in self.pictures(moment.video, times)]
+        if boxes := getattr(moment, "boxes", None):
+            for tile, box in zip(tiles, boxes_at(from_records(boxes), times), strict=True):
+                ImageDraw.Draw(tile).rectangle((box * (tile.size * 2)).tolist(), outline="#ffb020", width=2)
+        return tiles
+
+    @cached_property
+    def names(self) -> VideoNames:
+        return VideoNames(video for video, row in self.videos.items() if row["status"] != "skipped")
+
+    @cached_property
+    def _files(self) -> dict[str, Row]:
+        return {
+            row["video"]: row
+            for row in read_rows(self.results.file("files"), ["video", "path", "size_bytes"])
+        }
+
+
+class Moments(list[Moment]):
+    """A list of results that can show itself."""
+
+    def __init__(self, moments: Iterable[Moment], media: Any) -> None:
+        super().__init__(moments)
+        self._media = media  # Gives the `Media`, which most searches never need.
+
+    def __reduce__(self) -> tuple:
+        return list, (list(self),)
+
+    def save_clips(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """An MP4 file of each moment, with its sound."""
+        from momentlab.formats.clips import write_clip
+
+        if Path(folder).is_file():
+            raise MomentlabError(f"{folder} is a file. Give a folder for the clips.")
+        sources, paths = [self._media().source(moment.video) for moment in self], []
+        for rank, (moment, source) in enumerate(zip(self, sources, strict=True), start=1):
+            name = re.sub(r"[^\w.-]+", "_", PurePosixPath(moment.video).stem)[:50]
+            paths.append(
+                Path(folder, f"{rank:02}_{name}_{moment.start_seconds:g}-{moment.end_seconds:g}.mp4")
+            )
+            write_clip(source, moment.start_seconds, moment.end_seconds, paths[-1])
+        return paths
+
+    def save_sheet(self, path: str | os.PathLike[str]) -> None:
+        """A picture with a row of frames for each moment."""
+        out, row = Path(path), TILE[1] + CAPTION + GAP
+        form = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}.get(out.suffix.lower())
+        if form is None or len(self) > MOST_SHOWN:
+            raise MomentlabError(f"A sheet is a .png or .jpg file, and holds up to {MOST_SHOWN} moments.")
+        self._media().check_not_a_source(out)
+        sheet = Image.new("RGB", (TILES * (TILE[0] + GAP) + GAP, max(len(self), 1) * row + GAP), "white")
+        draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
+        for number, caption in enumerate(_captions(self) or ["Nothing matches."]):
+            draw.text((GAP, number * row + GAP + 4), caption, "black", font)
+        for number, moment in enumerate(self):
+            for place, tile in enumerate(self._media().strip(moment)):
+                sheet.paste(tile, (GAP + place * (TILE[0] + GAP), number * row + GAP + CAPTION))
+        with replacing(out) as scratch:
+            sheet.save(scratch, form, quality=90)
+
+    def _repr_html_(self) -> str | None:
+        try:
+            strips = [self._media().strip(moment) for moment in self[:MOST_SHOWN]]
+        except MomentlabError:  # With no frames, the notebook shows the plain list.
+            return None
+        image = (
+            '<img alt="" style="height:96px;margin:0 4px 0 0;display:inline" src="data:image/jpeg;base64,{}">'
+        )
+        figures = (
+            f"<p>{escape(caption)}<br>{''.join(image.format(b64encode(as_jpeg(tile)).decode()) for tile in strip)}</p>"
+            for caption, strip in zip(_captions(self), strips, strict=False)
+        )
+        return "".join(figures) or "<p>Nothing matches.</p>"
+
+
+def as_jpeg(picture: Image.Image) -> bytes:
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=85)
+    return encoded.getvalue()
+
+
+def _captions(moments: Sequence[Moment]) -> list[str]:
+    return [
+        f"{rank}. {moment.video!s:.200}, {moment.start_seconds:g} to {moment.end_seconds:g} s, score {moment.score:.3f}".replace(
+            "\n", " "
+        )
+        for rank, moment in enumerate(moments, start=1)
+    ]

@@ -1,0 +1,75 @@
+// Building the page. Text only ever becomes text nodes, so no name or sentence can become markup.
+
+function fill(element, properties, children) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  return put(element, ...children);
+}
+
+export function put(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+/** `tag` may carry classes, as in "div.card.wide". */
+export function h(tag, properties = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  return fill(document.createElement(name), { class: classes.join(" ") || null, ...properties }, children);
+}
+
+export function svg(tag, properties = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+}
+
+export const percent = (share) => `${100 * share}%`;
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const middle = (span) => (span.start_seconds + span.end_seconds) / 2;
+export const between = (span) => `${clock(span.start_seconds)} – ${clock(span.end_seconds)}`;
+
+export function clock(seconds) {
+  const tenths = Math.round(seconds * 10);
+  const [hours, minutes] = [Math.floor(tenths / 36000), Math.floor(tenths / 600) % 60];
+  const rest = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
+  return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
+}
+
+/** The style that puts a span in its place on a bar that shows `range`. */
+export function placed(span, range) {
+  const share = (time) =>
+    Math.min(1, Math.max(0, (time - range.start_seconds) / (range.end_seconds - range.start_seconds)));
+  const [start, end] = [share(span.start_seconds), share(span.end_seconds)];
+  return { left: percent(start), width: percent(end - start) };
+}
+
+export function boxStyle({ x0, y0, x1, y1 }) {
+  return { left: percent(x0), top: percent(y0), width: percent(x1 - x0), height: percent(y1 - y0) };
+}
+
+export function notice(title, ...details) {
+  return h("div.notice", {}, h("h2", {}, title), details.map((detail) => detail && h("p", {}, detail)));
+}
+
+export function table(headings, rows) {
+  const cell = (value) => h(typeof value === "number" ? "td.number" : "td", {}, value);
+  return h("div.scroll", {}, h("table", {},
+    h("thead", {}, h("tr", {}, headings.map((heading, place) =>
+      h(typeof rows[0]?.[place] === "number" ? "th.number" : "th", {}, heading)))),
+    h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell))))));
+}
+
+/** Shows that `make` is at work, then what it made or why it failed. A later call overrides an earlier. */
+export async function load(element, what, make) {
+  const mine = (element.latest = Symbol());
+  put(element, h("div.notice", { role: "status" }, h("span.spinner"), h("p", {}, what)));
+  let content;
+  try {
+    content = await make();
+  } catch (error) {
+    content = h("div.notice.failed", { role: "alert" }, h("h2", {}, "That did not work"), h("p", {}, error.message),
+      h("button", { onclick: () => load(element, what, make) }, "Try again"));
+  }
+  if (element.latest === mine) put(element, content);
+}

@@ -1,0 +1,45 @@
+import { get, go } from "./api.js";
+import { count, load } from "./dom.js";
+import { inspect } from "./inspect.js";
+import { review } from "./review.js";
+import { runs } from "./runs.js";
+import { search } from "./search.js";
+import { sql } from "./sql.js";
+import { videos } from "./videos.js";
+
+const VIEWS = { search, videos, video: inspect, review, sql, runs };
+let leaving = new AbortController();
+
+async function describeLibrary() {
+  const library = await get("library");
+  const minutes = library.seconds / 60;
+  const length = minutes < 120 ? `${Math.ceil(minutes)} min` : count(Math.round(minutes / 60), "hour");
+  document.querySelector("#library").textContent =
+    [library.name, count(library.videos, "video"), library.videos && length].filter(Boolean).join(" · ");
+  return library;
+}
+
+function show() {
+  leaving.abort();
+  leaving = new AbortController();
+  const [name, { signal }] = [location.pathname.slice(1) || "search", leaving];
+  const asked = Object.fromEntries(new URLSearchParams(location.search));
+  document.title = `${asked.q || asked.video || name} · momentlab`;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.pathname.startsWith(`/${name}`) ? "page" : null;
+  }
+  const main = document.querySelector("main");
+  load(main, "Loading…", async () => VIEWS[name]({ asked, library: await describeLibrary(), signal }))
+    .then(() => main.querySelector("[autofocus]")?.focus());
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='/']");
+  if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+    event.preventDefault();
+    go(link.href);
+    scrollTo(0, 0);
+  }
+});
+addEventListener("popstate", show);
+show();

@@ -1,0 +1,47 @@
+import { get } from "./api.js";
+import { count, h, percent, svg, table } from "./dom.js";
+
+const SYSTEMS = { model: "the model", shuffled: "with shuffled queries", constant: "a constant guess", whole_video: "the whole video", random: "a random span" };
+const METRICS = { miou: "mIoU", "r1@0.5": "R1@0.5", m_viou: "m_vIoU", highlight_map: "Highlight mAP", top5_map: "Top-5 mAP" };
+const MOST_LISTED = 200;
+
+export async function runs() {
+  const { running, stages, troubled, curves, metrics } = await get("runs");
+  const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
+  const quiet = (text) => h("p.quiet", {}, text);
+  const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
+  const state = (reasons) => !reasons ? h("span.tag", {}, "off") : reasons.length ? h("span.tag.warn", {}, "stale") : h("span.tag.good", {}, "up to date");
+  const isAccuracy = metrics[0]?.truth !== "pseudo_labels";
+  return h("div.split.even", {},
+    h("div.stack", {},
+      panel("Stages", quiet(running ? `Running now: ${running}` : stale ? `${count(stale, "stage")} would run on the next \`momentlab run\`.` : "Everything is up to date."),
+        table(["stage", "state", "why"], Object.entries(stages).map(([name, reasons]) => [name, state(reasons), reasons?.join("; ")]))),
+      panel("Videos not read whole", troubled.length
+        ? table(["video", "status", "reason"], troubled.slice(0, MOST_LISTED).map(({ video, status, reason }) => [video, status, reason])) : quiet("None."),
+        troubled.length > MOST_LISTED && quiet(`\`momentlab status\` lists all ${troubled.length}.`))),
+    h("div.stack", {},
+      panel(isAccuracy ? "Accuracy" : "Agreement with pseudo-labels",
+        quiet(!metrics.length ? "Nothing has been scored yet." : isAccuracy ? "Percentages, with 95% intervals." : "This is not accuracy. Set evaluate.annotations for that."),
+        Object.entries(METRICS).map(([metric, title]) => bars(title, metrics.filter((row) => row.metric === metric)))),
+      panel("Training", Object.keys(curves).length ? Object.entries(curves).map(([name, rows]) => chart(name, rows)) : quiet("No model has been trained."))));
+}
+
+function bars(title, rows) {
+  return rows.length > 0 && [h("h3", {}, title), rows.map(({ system, value, low, high }) => h("div.word", {},
+    h("span.name", {}, SYSTEMS[system]),
+    h(system === "model" ? "span.meter" : "span.meter.baseline", {}, h("span", { style: { width: percent(value / 100) } }),
+      h("i", { style: { left: percent(low / 100), width: percent((high - low) / 100) } })),
+    h("span.quiet", {}, `${value.toFixed(1)} (${low?.toFixed(1)}–${high?.toFixed(1)})`)))];
+}
+
+/** A small chart for each loss, on its own scale. */
+function chart(name, rows) {
+  const one = (loss) => {
+    const values = rows.map((row) => row[loss]);
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const points = values.map((value, place) => `${(100 * place) / Math.max(values.length - 1, 1)},${37 - (34 * (value - low)) / (high - low || 1)}`);
+    return h("figure", {}, svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": `${loss} by epoch` }, svg("polyline", { points: points.join(" ") })),
+      h("figcaption.line", {}, h("span.name", {}, loss), h("span.quiet", {}, `${values[0].toPrecision(3)} → ${values.at(-1).toPrecision(3)}`)));
+  };
+  return [h("h3", {}, `${name}, ${count(rows.length, "epoch")}`), h("div.charts", {}, Object.keys(rows[0]).filter((key) => key !== "epoch").map(one))];
+}

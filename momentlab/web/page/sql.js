@@ -1,0 +1,56 @@
+import { address, post } from "./api.js";
+import { between, count, h, load, notice, put, table } from "./dom.js";
+import { Player } from "./player.js";
+
+const STARTERS = {
+  "Surest labels": "select video, start_seconds, end_seconds, query, confidence\nfrom labels order by confidence desc limit 50",
+  "Commonest things": "select word, count(distinct video) as videos\nfrom nouns where rank <= 2 group by word order by videos desc limit 50",
+  "My corrections": "select video, start_seconds, end_seconds, verdict, query, original_query\nfrom corrections order by saved_at desc",
+  "Worst answers": "select video, start_seconds, end_seconds, query, iou\nfrom predictions where system = 'model' order by iou limit 50",
+};
+
+export function sql({ asked, library, signal }) {
+  const editor = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "SQL", autofocus: true }, asked.query ?? STARTERS["Surest labels"]);
+  const [output, screen, player] = [h("div"), h("section.panel.screen", { hidden: true }), new Player(signal)];
+
+  function play(moment) {
+    put(screen, player.element, h("div.caption", {}, h("strong.name", {}, moment.video), h("span.quiet", {}, between(moment)),
+      h("button", { onclick: () => { player.seek(moment.start_seconds); screen.hidden = true; } }, "Close"))).hidden = false;
+    player.show(moment.video, moment);
+  }
+
+  function run(query = editor.value) {
+    editor.value = query;
+    history.replaceState(null, "", address("/sql", { query }));
+    load(output, "Running…", async () => {
+      const { columns, rows, more } = await post("sql", { query });
+      if (!rows.length) return notice("No rows");
+      const playable = ["video", "start_seconds", "end_seconds"].every((name) => columns.includes(name));
+      const button = (row) => {
+        const moment = Object.fromEntries(columns.map((name, place) => [name, row[place]]));
+        return moment.video && moment.end_seconds > moment.start_seconds && h("button.small", { onclick: () => play(moment) }, "Play");
+      };
+      return [h("p.quiet", {}, more ? `The first ${count(rows.length, "row")}` : count(rows.length, "row")),
+        table(playable ? ["", ...columns] : columns, rows.map((row) => [...(playable ? [button(row)] : []), ...row.map(cell)]))];
+    });
+  }
+
+  editor.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run();
+  };
+  // A query that came in a link is shown, and left for the user to run.
+  if (!library.tables.length) put(output, notice("No tables yet", "Run `momentlab run --videos DIR`."));
+  else if (!asked.query && library.tables.includes("labels")) run();
+  return h("div.console", {},
+    h("aside.panel", {}, h("h2", {}, "Tables"), h("div.tables", {}, library.tables.map((name) => h("button", { onclick: () => run(`from ${name} limit 50`) }, name)))),
+    h("section.panel", {}, editor,
+      h("div.bar.wrap", {}, h("button.primary", { onclick: () => run(), title: "Ctrl-Enter" }, "Run"),
+        Object.entries(STARTERS).map(([name, query]) => h("button.chip", { onclick: () => run(query) }, name))), output),
+    screen);
+}
+
+function cell(value) {
+  if (value === null) return h("span.quiet", {}, "null");
+  if (typeof value === "number") return Math.abs(value) < 0.01 ? Number(value.toPrecision(2)) : Number(value.toFixed(3));
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}

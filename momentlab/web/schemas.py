@@ -1,0 +1,130 @@
+"""The shapes of the JSON API, which /openapi.json publishes."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Library(BaseModel):
+    name: str
+    videos: int
+    seconds: float
+    tables: list[str]
+    suggestions: list[str]
+
+
+class Video(BaseModel):
+    video: str
+    video_id: str | None
+    status: str
+    reason: str | None
+    duration_seconds: float | None
+    width: int | None
+    height: int | None
+
+
+class Videos(BaseModel):
+    total: int
+    videos: list[Video]
+
+
+class Span(BaseModel):
+    start_seconds: float
+    end_seconds: float
+
+
+class Result(Span):
+    video: str
+    score: float
+
+
+class Step(Span):
+    score: float
+    words: list[tuple[str, float]] | None = None
+
+
+class Box(BaseModel):
+    time_seconds: float
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    score: float | None = None
+
+
+class Word(BaseModel):
+    word: str
+    score: float
+    source: str
+    phrase: str | None = None
+    detections: list[Box] = []
+
+
+class Label(Span):
+    label_id: str
+    revision: int
+    video: str
+    duration_seconds: float
+    event_id: int | None
+    query: str
+    confidence: float | None
+    verdict: str
+
+
+class Event(Span):
+    event_id: int
+    kind: str
+    nouns: list[Word]
+    verbs: list[Word]
+
+
+class Inspection(BaseModel):
+    """One window of a video, with what each stage made of it."""
+
+    about: Video
+    windows: list[Span]
+    window: int
+    events: list[Event]
+    labels: list[Label]
+    has_word_map: bool
+
+
+class Queue(BaseModel):
+    labels: list[Label]
+    counts: dict[str, int]
+
+
+class Correction(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    label_id: str
+    revision: int
+    verdict: Literal["accepted", "edited", "rejected", "unreviewed"]
+    start_seconds: float | None = None
+    end_seconds: float | None = None
+    query: str | None = None
+
+
+class Statement(BaseModel):
+    query: str
+
+
+class Rows(BaseModel):
+    columns: list[str]
+    rows: list[list[Any]]
+    more: bool
+
+
+class Playback(Span):
+    """A file that a browser plays, and the stretch of the video that it holds."""
+
+    url: str
+    duration_seconds: float
+
+
+class Runs(BaseModel):
+    running: str | None
+    stages: dict[str, list[str] | None]  # Why each is stale; null for one that is off.
+    troubled: list[dict[str, str | None]]
+    curves: dict[str, list[dict[str, float]]]
+    metrics: list[dict[str, Any]]

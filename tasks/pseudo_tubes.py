@@ -1,0 +1,50 @@
+"""Pairing a video's pseudo-queries with its tubes, for the `label` stage."""
+
+from collections.abc import Iterator, Sequence
+
+from momentlab.metrics.tubes import as_records
+from momentlab.models.image_text import ImageText
+from momentlab.models.query import Query
+from momentlab.models.timeline import Timeline
+from momentlab.models.tubes import Tube, best_tube, subject_of
+from momentlab.storage.tables import Row
+
+LEAST_SECONDS = 2  # Shorter events are the frames of one gesture, and their ends mean nothing.
+
+
+def pair(
+    labels: Sequence[Row], tubes: Sequence[Tube], video: Timeline, encoder: ImageText | None
+) -> list[Row]:
+    rows: dict[tuple, Row] = {}
+    for tube, steps, about in (*_described(labels, tubes, video, encoder), *_alone(tubes)):
+        start, end = video.edges[[steps[0], steps[-1] + 1]].tolist()
+        row = {"tube_id": tube.number, "label": tube.label, "start_seconds": start, "end_seconds": end}
+        row |= about | {"boxes": as_records(tube.track(video, steps))}
+        rows.setdefault((tube.number, start, end, about["query"]), row)
+    return list(rows.values())
+
+
+def _described(
+    labels: Sequence[Row], tubes: Sequence[Tube], video: Timeline, encoder: ImageText | None
+) -> Iterator[tuple[Tube, list[int], Row]]:
+    """Each label whose subject was detected, with the tube that fits it best."""
+    names = {tube.label for tube in tubes}
+    for label in sorted(labels, key=lambda label: -label["confidence"]):
+        start, end, text = label["start_seconds"], label["end_seconds"], label["query"]
+        if end - start < LEAST_SECONDS:
+            start = max(0, min((start + end - LEAST_SECONDS) / 2, video.edges[-1] - LEAST_SECONDS))
+            end = start + LEAST_SECONDS
+        steps, vector = video.steps_of(start, end), encoder.embed_phrases([text])[0] if encoder else None
+        tube = best_tube(tubes, steps, Query(text, vector))
+        if tube and tube.label == subject_of(text, names):
+            yield tube, tube.inside(steps), {"event_id": label["event_id"], "query": text, "source": "label"}
+
+
+def _alone(tubes: Sequence[Tube]) -> Iterator[tuple[Tube, list[int], Row]]:
+    """Queries name one thing for each event. Any other that is the only one of its kind names itself."""
+    for tube in tubes:
+        if (
+            len(tube.boxes) > 1
+            and sum(other.label == tube.label and len(other.boxes) > 1 for other in tubes) == 1
+        ):
+            yield tube, list(tube.boxes), {"query": f"the {tube.label}", "source": "detector"}
