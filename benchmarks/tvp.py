@@ -23,10 +23,12 @@ from momentlab.params import Params, Tvp
 
 ACTIONS = {"golf": "someone plays golf", "brush_hair": "someone brushes their hair"}
 STEPS = 8
+TRAIN = {"epochs": 8}
 NO_PROMPTS = {"visual_prompts": "none", "text_prompts": 0}
 VARIANTS = {
     "no prompts": NO_PROMPTS,
     "no prompts, no time code": NO_PROMPTS | {"time_code": False},
+    "no prompts, no loss on the ends": NO_PROMPTS | {"ends_weight": 0},
     "no prompts, no distance loss": NO_PROMPTS | {"distance_weight": 0},
     "no prompts, no duration loss": NO_PROMPTS | {"duration_weight": 0},
     "text prompts": {"visual_prompts": "none"},
@@ -64,7 +66,8 @@ def main(jhmdb: Path) -> None:
     for name, options in VARIANTS.items():
         with tempfile.TemporaryDirectory() as folder:
             model = tvp.Model(
-                tvp.train(Course([labels], Params(tvp=options), Path(folder), None, backbones)), None
+                tvp.train(Course([labels], Params(tvp=options, train=TRAIN), Path(folder), None, backbones)),
+                None,
             )
         started, row = time.process_time(), [name]
         for cases in (unseen, shuffled):

@@ -1,4 +1,4 @@
-"""What CG-STVG perceives: a grid of appearance and one of motion for each frame, and a state for each word."""
+"""What CG-STVG perceives: grids of appearance and motion for each frame, and a state for each word."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial

@@ -167,12 +167,12 @@ class TvpNetwork(nn.Module):
             return self.parts.video_grounding_head(pooled.float())
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        losses = temporal_distance_iou(self.locate(batch), batch["span"])
-        weights = {
-            "iou": 1,
-            "distance": self.options.distance_weight,
-            "duration": self.options.duration_weight,
-        }
+        spans, options = self.locate(batch), self.options
+        losses = temporal_distance_iou(spans, batch["span"])
+        weights = {"iou": 1, "distance": options.distance_weight, "duration": options.duration_weight}
+        if options.size == "small":
+            # IoU alone soon settles on the whole video, where the sigmoids pass no gradient.
+            losses["ends"], weights["ends"] = functional.mse_loss(spans, batch["span"]), options.ends_weight
         return {name: weights[name] * loss for name, loss in losses.items()}
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from momentlab.console import printable
 from momentlab.errors import MomentlabError
 from momentlab.formats.names import VideoNames
 from momentlab.metrics.tubes import boxes_at, from_records
@@ -138,11 +139,8 @@ class Moments(list[Moment]):
             strips = [self._media().strip(moment) for moment in self[:MOST_SHOWN]]
         except MomentlabError:  # With no frames, the notebook shows the plain list.
             return None
-        image = (
-            '<img alt="" style="height:96px;margin:0 4px 0 0;display:inline" src="data:image/jpeg;base64,{}">'
-        )
         figures = (
-            f"<p>{escape(caption)}<br>{''.join(image.format(b64encode(as_jpeg(tile)).decode()) for tile in strip)}</p>"
+            f"<p>{escape(caption)}<br>{''.join(map(_inline, strip))}</p>"
             for caption, strip in zip(_captions(self), strips, strict=False)
         )
         return "".join(figures) or "<p>Nothing matches.</p>"
@@ -153,10 +151,13 @@ def as_jpeg(picture: Image.Image) -> bytes:
     return encoded.getvalue()
 
 
+def _inline(picture: Image.Image) -> str:
+    source = f"data:image/jpeg;base64,{b64encode(as_jpeg(picture)).decode()}"
+    return f'<img alt="" style="height:96px;margin:0 4px 0 0;display:inline" src="{source}">'
+
+
 def _captions(moments: Sequence[Moment]) -> list[str]:
     return [
-        f"{rank}. {moment.video!s:.200}, {moment.start_seconds:g} to {moment.end_seconds:g} s, score {moment.score:.3f}".replace(
-            "\n", " "
-        )
-        for rank, moment in enumerate(moments, start=1)
+        f"{rank}. {printable(one.video)}, {one.start_seconds:g} to {one.end_seconds:g} s, score {one.score:g}"
+        for rank, one in enumerate(moments, start=1)
     ]

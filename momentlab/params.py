@@ -144,6 +144,7 @@ class Tvp(Section):
     visual_prompts: Literal["replace", "add", "none"] = _about("replace", "replace, add or none")
     text_prompts: int = _about(10, "how many; 0 for none", ge=0, le=100)
     time_code: bool = _about(True, "the small size keeps the order of frames as it averages them")
+    ends_weight: float = _about(10.0, "of the small size's squared loss on the span's two ends", ge=0)
     distance_weight: float = _about(1.0, "of the loss on the span's centre", ge=0)
     duration_weight: float = _about(0.1, "of the loss on the span's length", ge=0)
 

@@ -15,7 +15,8 @@ with every as (from labels union all by name from corrections where verdict = 'r
 select video, video_id, label_id, event_id, start_seconds, end_seconds, query, nouns, verbs, confidence,
     verdict, duration_seconds
 from every join videos using (video, video_id)
-where coalesce(video = $video, true) and coalesce(label_id = $label, true) and (verdict = $new or not $only_new)
+where coalesce(video = $video, true) and coalesce(label_id = $label, true)
+    and (verdict = $new or not $only_new)
 qualify row_number() over (partition by label_id order by video) = 1
 order by confidence, label_id limit $most
 """

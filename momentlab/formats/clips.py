@@ -1,7 +1,7 @@
-"""Writing parts of videos as MP4 files that any player opens. They are encoded anew, so they start on any frame."""
+"""Parts of videos as MP4 files that any player opens. They are encoded anew, so they start on any frame."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, pairwise
@@ -64,7 +64,7 @@ def frames_from(source: Source, start: float, long_side: int) -> Iterator[Shown]
             with open_video(source.path, long_side) as video:
                 sought = seeks and _seek(video, source, start)
                 frames = video.frames()
-                with suppress(UnreadableError) if sought else suppress():
+                with suppress(UnreadableError) if sought else nullcontext():
                     first = next(frames)
                     if sought and first.start_seconds > start:
                         continue  # The index was wrong, or the key frames are far apart.

@@ -25,7 +25,8 @@ with drafts as (
 ), pairs as (
     select c.label_id, d.video_id, d.event_id,
         (least(d.end_seconds, original_end_seconds) - greatest(d.start_seconds, original_start_seconds))
-        / (greatest(d.end_seconds, original_end_seconds) - least(d.start_seconds, original_start_seconds)) as iou
+        / (greatest(d.end_seconds, original_end_seconds) - least(d.start_seconds, original_start_seconds))
+        as iou
     from corrections as c join pseudo_labels as d on d.video_id = c.video_id and d.query = original_query
 ), covered as (
     select label_id, video_id, first(event_id order by iou desc, event_id) as event_id
@@ -43,9 +44,7 @@ where verdict != 'rejected'
 
 def add_label_views(connection: duckdb.DuckDBPyConnection, layout: Layout) -> None:
     rows, shape = list(read_corrections(layout).values()), [COLUMNS | {"revision": "bigint"}]
-    connection.execute(
-        f"create temp table saved_corrections as select unnest(from_json($1, '{json.dumps(shape)}'), max_depth := 2)",
-        [json.dumps(rows)],
-    )
+    parsed = f"unnest(from_json($1, '{json.dumps(shape)}'), max_depth := 2)"
+    connection.execute(f"create temp table saved_corrections as select {parsed}", [json.dumps(rows)])
     connection.execute(_CORRECTIONS)
     connection.execute(_LABELS)

@@ -52,9 +52,8 @@ def serve(workspace: Workspace, host: str, port: int | None) -> None:
     app = make_app(workspace, token)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        say(
-            f"Serving {workspace.layout.root} until Ctrl-C. Open {address}{'?token=YOUR_TOKEN' if token else ''}"
-        )
+        address += "?token=YOUR_TOKEN" if token else ""
+        say(f"Serving {workspace.layout.root} until Ctrl-C. Open {address}")
         app.state.site.warm_up()
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)).run([listener])
 
