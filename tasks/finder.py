@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from PIL import Image
 
 from momentlab.console import progress, say
-from momentlab.errors import BoxedMoment, MomentlabError
+from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import CLIP_SECONDS, Annotation, check_query
 from momentlab.formats.predictions import Prediction
 from momentlab.metrics.tubes import as_records, boxes_at

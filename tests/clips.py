@@ -30,7 +30,15 @@ def number_of(picture):
 
 
 def write_clip(
-    path, pictures, codec="libx264", rate=10, times=None, sound_seconds=0, prepare=None, **opening
+    path,
+    pictures,
+    codec="libx264",
+    rate=10,
+    times=None,
+    sound_seconds=0,
+    prepare=None,
+    samples=None,
+    **opening,
 ):
     """`times` gives each frame's time in seconds. `prepare(container, stream)` runs before the first."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,12 +56,13 @@ def write_clip(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
         if sound:
-            write_silence(container, sound, sound_seconds)
+            write_sound(container, sound, sound_seconds, samples)
     return path
 
 
-def write_silence(container, stream, seconds):
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")
+def write_sound(container, stream, seconds, samples=None):
+    samples = np.zeros((1, 8000 * seconds), np.float32) if samples is None else samples
+    frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
     frame.sample_rate, frame.pts = 8000, 0
     container.mux(stream.encode(frame))
     container.mux(stream.encode())

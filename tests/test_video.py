@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from clips import HEIGHT, WIDTH, number_of, numbered, write_clip, write_numbered, write_silence
+from clips import HEIGHT, WIDTH, number_of, numbered, write_clip, write_numbered, write_sound
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -133,7 +133,7 @@ def test_damage_in_the_middle_is_reported(tmp_path):
 def test_unreadable_files_get_plain_reasons(tmp_path):
     whole = write_numbered(tmp_path / "whole.mp4").read_bytes()
     with av.open(tmp_path / "sound.mp4", "w") as container:
-        write_silence(container, container.add_stream("aac", 8000, layout="mono"), 2)
+        write_sound(container, container.add_stream("aac", 8000, layout="mono"), 2)
     contents = {"empty.mp4": b"", "text.mp4": b"not a video\n" * 99, "no-index.mp4": whole[: len(whole) // 2]}
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)

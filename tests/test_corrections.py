@@ -1,0 +1,88 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from driving import call, column, momentlab, rows
+
+from momentlab import MomentlabError, Workspace
+from momentlab.storage.corrections import ConflictError
+
+
+def test_verdicts_show_in_sql_and_exports_at_once_and_can_be_undone(workspace):
+    library = Workspace(workspace)
+    every = rows(workspace, "from labels order by label_id")
+    kept, wrong, reworded = library.labels(most=3)
+    assert kept["confidence"] == min(column(workspace, "select confidence from pseudo_labels"))
+    assert library.correct(kept["label_id"])["verdict"] == "accepted"
+    library.correct(wrong["label_id"], "rejected")
+    edit = library.correct(reworded["label_id"], start_seconds=0.25, query="=the dog's\nbowl falls")
+    assert (edit["verdict"], edit["verbs"]) == ("edited", ["fall"])
+
+    assert column(workspace, "select verdict from corrections order by 1") == [
+        "accepted",
+        "edited",
+        "rejected",
+    ]
+    assert len(library.labels(only_new=True)) == len(every) - 3
+    assert library.export("csv", workspace / "out.csv") == len(every) - 1
+    assert "'=the dog's bowl falls" in (workspace / "out.csv").read_text()
+    for label in (kept, wrong, reworded):
+        library.correct(label["label_id"], "unreviewed")
+    assert rows(workspace, "from labels order by label_id") == every
+    assert len((workspace / "corrections.jsonl").read_text().splitlines()) == 6
+
+
+def test_two_writers_lose_nothing_and_a_stale_one_is_refused(workspace):
+    labels = Workspace(workspace).labels(most=8)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda label: Workspace(workspace).correct(label["label_id"], revision=0), labels))
+    assert column(workspace, "select count(*) from corrections") == [8]
+    with pytest.raises(ConflictError):
+        Workspace(workspace).correct(labels[0]["label_id"], "rejected", revision=0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"query": " "}, "empty"),
+        ({"end_seconds": 99}, "within 0 to 12"),
+        ({"start_seconds": float("nan")}, "forwards"),
+    ],
+)
+def test_impossible_corrections_are_refused(workspace, changes, message):
+    library = Workspace(workspace)
+    with pytest.raises(MomentlabError, match=message):
+        library.correct(library.labels()[0]["label_id"], **changes)
+    assert not library.layout.corrections.exists()
+
+
+def test_a_damaged_file_is_named_and_left_alone(workspace):
+    library, path = Workspace(workspace), workspace / "corrections.jsonl"
+    first, second = library.labels(most=2)
+    library.correct(first["label_id"])
+    path.write_bytes(damaged := path.read_bytes() + b"<<<<<<< HEAD\n")
+    with pytest.raises(MomentlabError, match=r"corrections\.jsonl, line 2"):
+        library.correct(second["label_id"])
+    assert path.read_bytes() == damaged
+
+
+def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace):
+    library = Workspace(workspace)
+    edited, *others = library.labels("a")
+    library.correct(edited["label_id"], start_seconds=1.25, end_seconds=4.5, query="a dog runs")
+    wrong = max(others, key=lambda label: label["end_seconds"] - label["start_seconds"])
+    library.correct(wrong["label_id"], "rejected")
+    saved = (workspace / "corrections.jsonl").read_bytes()
+    assert library.status().stale["train"] == ["the corrections changed"]
+
+    (workspace / "videos/a.mp4").rename(workspace / "videos/renamed.mp4")
+    library.init(params={"events.atomic": 4})
+    assert "using your corrections: 1 edited, 1 rejected" in call(workspace, "dvc", "repro").stderr
+    momentlab(workspace, "gc")
+    assert (workspace / "corrections.jsonl").read_bytes() == saved
+    query = "select video, start_seconds, end_seconds from labels where query = 'a dog runs'"
+    assert json.loads(momentlab(workspace, "sql", query, "--format=json").stdout) == [
+        {"video": "renamed.mp4", "start_seconds": 1.25, "end_seconds": 4.5}
+    ]
+    counts = "select (select count(*) from pseudo_labels) - count(*) from labels where verdict = 'unreviewed'"
+    assert column(workspace, counts)[0] >= 1  # The rejection has found the label that took its place.

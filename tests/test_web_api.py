@@ -1,0 +1,91 @@
+import io
+
+import av
+import pytest
+from clips import number_of
+from fastapi.testclient import TestClient
+
+from momentlab import MomentlabError, Workspace, limits
+from momentlab.web.server import make_app, serve
+
+TOKEN = "a secret of the tests"
+
+
+@pytest.fixture
+def client(workspace):
+    return TestClient(make_app(Workspace(workspace)), "http://localhost")
+
+
+def test_every_route_is_described(client):
+    described = client.get("/openapi.json").json()["paths"]
+    assert {"/api/search", "/api/corrections", "/api/sql", "/api/media"} <= described.keys()
+    assert all(route["description"] for routes in described.values() for route in routes.values())
+
+
+def test_other_hosts_and_other_sites_are_refused(client, workspace):
+    [label] = client.get("/api/review", params={"most": 1}).json()["labels"]
+    verdict = {"label_id": label["label_id"], "revision": 0, "verdict": "rejected"}
+    for headers in (
+        {"Host": "elsewhere.test"},
+        {"Host": "localhost.elsewhere.test"},
+        {"Origin": "http://elsewhere.test"},
+        {"Origin": "http://localhost:9"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ):
+        assert client.get("/api/library", headers=headers).status_code == 403
+        assert client.post("/api/corrections", json=verdict, headers=headers).status_code == 403
+    assert client.post("/api/corrections", data=verdict).status_code == 415
+    assert not (workspace / "corrections.jsonl").exists()
+    assert client.get("/search?q=a", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200  # A link.
+    own = {"Origin": "http://localhost"}
+    assert [client.post("/api/corrections", json=verdict, headers=own).status_code for _ in "12"] == [
+        200,
+        409,
+    ]
+
+
+def test_listening_elsewhere_needs_a_token(workspace, monkeypatch):
+    monkeypatch.delenv("MOMENTLAB_TOKEN", raising=False)
+    with pytest.raises(MomentlabError, match="MOMENTLAB_TOKEN"):
+        serve(Workspace(workspace), "a-name.test", 0)
+    client = TestClient(make_app(Workspace(workspace), TOKEN), "http://a-name.test")
+    assert [client.get(path).status_code for path in ("/", "/api/library", "/?token=wrong")] == [401] * 3
+    assert client.get("/api/library", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+    assert client.get("/", params={"token": TOKEN}).url.query == b""
+    assert client.get("/api/library").json()["videos"] == 3
+
+
+def test_only_the_librarys_videos_are_served(client, workspace):
+    (workspace / "videos/notes.txt").write_text("private")
+    for name in ("notes.txt", "../params.yaml", str(workspace / "params.yaml")):
+        assert client.get("/api/media", params={"video": name}).status_code == 400
+    part = client.get("/api/media", params={"video": "a.mp4"}, headers={"Range": "bytes=4-7"})
+    assert (part.status_code, part.content) == (206, b"ftyp")
+    converted = client.get(client.get("/api/playback", params={"video": "more/c.mkv"}).json()["url"])
+    with av.open(io.BytesIO(converted.content)) as clip:
+        assert [number_of(frame.to_image()) for frame in clip.decode(video=0)] == [*range(60)]
+
+
+def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkeypatch):
+    def ask(query):
+        return client.post("/api/sql", json={"query": query}).json()
+
+    assert ask("select count(*), count(distinct video) from labels join events using (video, event_id)")[
+        "rows"
+    ] == [[45, 3]]
+    assert ask("select picture from frames")["rows"][0][0].endswith(" bytes>")
+    assert ask("from range(1000)")["more"]
+    folder = str(workspace).replace("'", "''")
+    for query in (
+        f"copy videos to '{folder}/out.csv'",
+        "select 1; create table mine as select 1",
+        "set enable_external_access = true",
+        f"from read_text('{workspace.parent}/*/params.yaml')",
+        "from read_text('params.yaml')",
+        "from glob('*')",
+    ):
+        assert list(ask(query)) == ["detail"], query
+    assert not (workspace / "out.csv").exists()
+    monkeypatch.setattr(limits, "CONSOLE_SECONDS", 1)
+    assert "Stopped after 1 s" in ask("select sum(range) from range(10000000000000)")["detail"]
