@@ -8,6 +8,8 @@ features:
 embed:
   model: google/siglip2-base-patch16-224  # an image-text model of transformers, or its folder
   magnify: true                           # give the part of the picture that moves more of the model's pixels
+  precision: int8                         # int8 or full, on a CPU; a GPU uses half precision
+  skip_still: true                        # fill in frames that have hardly changed from their neighbours
 carl:
   mode: off                               # off; or learn from the embeddings, which is cheap, or from the frames
   size: small                             # small trains on a CPU; paper needs a GPU
@@ -27,6 +29,7 @@ events:
 nouns:
   detector: facebook/detr-resnet-50       # a transformers model, a YOLO name or file, or null
   frames_per_event: 2                     # frames of each atomic event that the detector sees
+  long_side: 384                          # pixels along the longer side of the pictures that it sees
   threshold: 0.7                          # the least score of a detection that counts
   open_vocabulary: true                   # also match everyday nouns against the frames' embeddings
   words: []                               # your own nouns, added to that vocabulary
@@ -76,6 +79,7 @@ tvp:
   visual_prompts: replace                 # replace, add or none
   text_prompts: 10                        # how many; 0 for none
   time_code: true                         # the small size keeps the order of frames as it averages them
+  ends_weight: 10.0                       # of the small size's squared loss on the span's two ends
   distance_weight: 1.0                    # of the loss on the span's centre
   duration_weight: 0.1                    # of the loss on the span's length
 cg_stvg:

@@ -3,6 +3,7 @@
 import ctypes
 import os
 from functools import cache
+from typing import Any
 
 from momentlab.errors import MomentlabError
 
@@ -17,6 +18,11 @@ def choose_device() -> str:
     if wanted and wanted != device:
         raise MomentlabError("MOMENTLAB_DEVICE asks for cuda, but PyTorch finds no GPU.")
     return device
+
+
+def to_device(tensor: Any, device: str) -> Any:
+    """From pinned memory a copy does not wait for the GPU, so the next batch is made meanwhile."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device == "cuda" else tensor
 
 
 def _has_cuda() -> bool:

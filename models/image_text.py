@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from itertools import groupby, repeat, tee
 from types import ModuleType
@@ -23,7 +24,8 @@ MOST_TOKENS = 32
 class ImageText:
     """Each tower is loaded when it is first used."""
 
-    def __init__(self, model: Pretrained) -> None:
+    def __init__(self, model: Pretrained, precision: str = "full") -> None:
+        self._quantised = precision == "int8"
         self.model, self._cache_name = model, f"{model.revision}-{DEFINITIONS_VERSION}"
         name = f"converted/{model.revision}-inputs-{DEFINITIONS_VERSION}"
         self._folder = cached(name, lambda folder: _frozen().describe_image_text(model, folder))
@@ -42,9 +44,10 @@ class ImageText:
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         distinct = list(dict.fromkeys(map(plain_text, texts)))
-        outputs = progress(
-            self._text_tower(map(self._tokens, distinct)), "sentences", len(distinct), "sentence"
-        )
+        with ThreadPoolExecutor(1) as beside:  # The first time, each of the two takes a second to load.
+            tower = beside.submit(lambda: self._text_tower)
+            tokens = [*map(self._tokens, distinct)]
+        outputs = progress(tower.result()(tokens), "sentences", len(distinct), "sentence")
         vectors = dict(zip(distinct, outputs, strict=True))
         return unit(np.stack([vectors[plain_text(text)] for text in texts]))
 
@@ -82,7 +85,10 @@ class ImageText:
     @cached_property
     def _image_tower(self) -> Network:
         return load_network(
-            self.model, "image tower", lambda: _frozen().define_image_tower(self.model, *self.size)
+            self.model,
+            "image tower",
+            lambda: _frozen().define_image_tower(self.model, *self.size),
+            self._quantised,
         )
 
     @cached_property
@@ -99,8 +105,8 @@ class ImageText:
 
 
 @cache
-def load_image_text(model: Pretrained) -> ImageText:
-    return ImageText(model)
+def load_image_text(model: Pretrained, precision: str = "full") -> ImageText:
+    return ImageText(model, precision)
 
 
 def plain_text(text: str) -> str:

@@ -4,8 +4,7 @@ An image-text model sees 224 pixels a side, of which the action often fills few.
 it more, but would hide everything else from search. This costs no second pass and hides nothing.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise, product
+from itertools import product
 
 import numpy as np
 from PIL import Image
@@ -21,26 +20,34 @@ SQUEEZE = 0.25  # The scale outside the lens, against the scale inside.
 Box = tuple[tuple[float, float], tuple[float, float]]  # Left and right; top and bottom.
 
 
-def magnify(pictures: Iterable[Image.Image], size: tuple[int, int]) -> Iterator[Image.Image]:
-    """One video's pictures at `size`. Until something moves they are passed on as they are."""
-    movement = np.zeros((GRID, GRID), np.float32)
-    behind = np.zeros_like(movement)
-    for (picture, grid), following in pairwise(chain(map(_with_grid, pictures), [None])):  # type: ignore[misc]
-        ahead = _difference(grid, following[1]) if following else np.zeros_like(behind)
-        if (behind + ahead).sum() > ENOUGH:
-            movement = MEMORY * movement + behind + ahead
-        behind = ahead
-        yield _warp(picture, _around(movement, picture.size), size) if movement.any() else picture
+class Lens:
+    """Follows the movement in one video."""
+
+    def __init__(self) -> None:
+        self._movement = self._behind = np.zeros((GRID, GRID), np.float32)
+
+    def watch(self, grid: np.ndarray, following: np.ndarray | None) -> None:
+        ahead = np.zeros_like(self._behind) if following is None else difference(grid, following)
+        if (self._behind + ahead).sum() > ENOUGH:
+            self._movement = MEMORY * self._movement + self._behind + ahead
+        self._behind = ahead
+
+    def magnify(self, picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+        """The picture last watched, at `size`. Until something moves it is passed on as it is."""
+        return (
+            _warp(picture, _around(self._movement, picture.size), size) if self._movement.any() else picture
+        )
 
 
-def _with_grid(picture: Image.Image) -> tuple[Image.Image, np.ndarray]:
-    return picture, np.asarray(picture.resize((GRID, GRID), Image.Resampling.BOX), np.float32)
+def grid_of(picture: Image.Image) -> np.ndarray:
+    return np.asarray(picture.resize((GRID, GRID), Image.Resampling.BOX), np.float32)
 
 
-def _difference(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+def difference(before: np.ndarray, after: np.ndarray, ignore_exposure: bool = True) -> np.ndarray:
     change = np.abs(after - before)
-    # Taking off the median leaves out what changed everywhere, such as the exposure.
-    return (np.abs(change - np.median(change, axis=(0, 1))).max(axis=2) - NOISE).clip(0, ENOUGH)
+    if ignore_exposure:  # Taking off the median leaves out what changed everywhere.
+        change = np.abs(change - np.median(change, axis=(0, 1)))
+    return (change.max(axis=2) - NOISE).clip(0, ENOUGH)
 
 
 def _around(movement: np.ndarray, size: tuple[int, int]) -> Box:

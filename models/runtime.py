@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from momentlab.console import say
-from momentlab.models.device import choose_device
+from momentlab.models.device import choose_device, to_device
 from momentlab.models.pretrained import Pretrained, cached
 from momentlab.storage.files import hash_values
 
@@ -38,15 +38,20 @@ class Network(Protocol):
         """The output for each input, in order. Inputs are drawn only a little ahead."""
 
 
-def load_network(model: Pretrained, part: str, define: Callable[[], Definition]) -> Network:
+def load_network(
+    model: Pretrained, part: str, define: Callable[[], Definition], quantised: bool = False
+) -> Network:
     if choose_device() == "cuda":
         return TorchNetwork(define().module, "cuda")
 
+    bits = (8 if _has_vnni() else 7) if quantised else None
+
     def convert(folder: Path) -> None:
         say(f"Converting the {part} of {model.source} for this CPU. This happens once.")
-        _convert(define(), folder)
+        _convert(define(), folder, bits)
 
     name = f"converted/{model.revision}-{part.replace(' ', '-')}-{DEFINITIONS_VERSION}"
+    name += f"-int{bits}" if bits else ""
     return OpenVinoNetwork(cached(name, convert) / "model.xml")
 
 
@@ -99,14 +104,24 @@ class TorchNetwork:
         import torch
 
         # Only pictures of one size share a batch: padding would change what a detector sees.
-        for _, alike in groupby(inputs, key=np.shape):
-            while batch := list(islice(alike, self.BATCH)):
-                with torch.inference_mode(), torch.autocast(self._device, torch.float16):
-                    outputs = self._module(torch.from_numpy(np.stack(batch)).to(self._device))
-                yield from outputs.float().cpu().numpy()
+        groups = (alike for _, alike in groupby(inputs, key=np.shape))
+        running = None
+        for batch in (batch for alike in groups for batch in _batches(alike, self.BATCH)):
+            # A GPU was at work on the last batch while this one was being prepared.
+            if running is not None:
+                yield from running.float().cpu().numpy()
+            with torch.inference_mode(), torch.autocast(self._device, torch.float16):
+                running = self._module(to_device(torch.from_numpy(batch), self._device))
+        if running is not None:
+            yield from running.float().cpu().numpy()
 
 
-def _convert(definition: Definition, folder: Path) -> None:
+def _batches(inputs: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    while batch := list(islice(inputs, size)):
+        yield np.stack(batch)
+
+
+def _convert(definition: Definition, folder: Path, bits: int | None) -> None:
     import openvino
     import torch
 
@@ -114,5 +129,14 @@ def _convert(definition: Definition, folder: Path) -> None:
     shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
         converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
+    if bits:
+        from momentlab.models.quantising import quantise
+
+        converted = quantise(converted, seven_bit_weights=bits == 7)
     folder.mkdir()
-    openvino.save_model(converted, folder / "model.xml")
+    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=not bits)
+
+
+def _has_vnni() -> bool:
+    described = Path("/proc/cpuinfo")
+    return described.exists() and "vnni" in described.read_text()

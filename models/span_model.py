@@ -7,6 +7,7 @@ a distribution over spans, and the answer is the span with the best expected IoU
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,6 @@ START_WEIGHTS = {
 TYPICAL_SECONDS = 5.0  # The median of a log-logistic prior, whose tails allow for any length.
 EXACT_STEPS = 32  # Longer spans are placed on ever coarser grids, which keeps their number linear.
 CONTENDERS = 400
-BOLDNESS = 1.5  # At 1 the best answer to two likely spans is often one that covers both and fits neither.
 COSINE_NOISE = 1e-3
 DIRECTION_STEPS = 3
 USUAL_STEPS = 4  # Up to this many times the median step is ordinary.
@@ -52,7 +52,7 @@ class SpanModel:
         spans, logits = found.spans, found.prior + found.measures @ self._weights
         while len(spans):
             top = np.argpartition(-logits, min(CONTENDERS, len(spans) - 1))[:CONTENDERS]
-            expected = iou(spans[top], spans[top]) ** BOLDNESS @ softmax(logits[top])
+            expected = _bold_overlaps(spans[top]) @ softmax(logits[top]).astype(np.float32)
             best = spans[top[expected.argmax()]]
             yield Found((float(best[0]), float(best[1])), float(expected.max()))
             apart = iou(spans, best)[:, 0] <= most_overlap
@@ -95,6 +95,15 @@ def candidates(video: Timeline, query: Query) -> Candidates:
     )
 
 
+def _bold_overlaps(spans: np.ndarray) -> np.ndarray:
+    """IoU to the power 1.5. At 1 the best answer to two likely spans often covers both and fits neither."""
+    starts, ends = (spans - spans.min()).T.astype(np.float32)
+    shared = np.minimum.outer(ends, ends) - np.maximum.outer(starts, starts)
+    overlaps = np.maximum(shared, 0) / (np.add.outer(ends - starts, ends - starts) - shared + 1e-9)
+    return overlaps * np.sqrt(overlaps)
+
+
+@lru_cache(maxsize=64)
 def _grid(steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first step, the step after the last, and the spacing of the grid, for every candidate."""
     found, stride = [], 1

@@ -18,7 +18,7 @@ from torch import Tensor, distributed, nn
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
 from momentlab.models.checkpoints import Checkpoint
-from momentlab.models.device import choose_device
+from momentlab.models.device import choose_device, to_device
 from momentlab.storage.processes import Process, exit_with, identify
 
 Batch = dict[str, Tensor]
@@ -179,7 +179,7 @@ class _Trainer:
         torch.manual_seed(generator.integers(2**62))
         for indices in self._batches(epoch):
             batch = self.examples.batch(indices[self.rank :: self.processes], generator)
-            yield {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
+            yield {name: to_device(tensor, self.device) for name, tensor in batch.items()}
 
     def _batches(self, epoch: int) -> list[np.ndarray]:
         """Of equal size: a short last one would upset batch norm, and dropping it would waste examples."""

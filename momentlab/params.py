@@ -42,6 +42,8 @@ class Embed(Section):
         "google/siglip2-base-patch16-224", "an image-text model of transformers, or its folder"
     )
     magnify: bool = _about(True, "give the part of the picture that moves more of the model's pixels")
+    precision: Literal["int8", "full"] = _about("int8", "int8 or full, on a CPU; a GPU uses half precision")
+    skip_still: bool = _about(True, "fill in frames that have hardly changed from their neighbours")
 
 
 class Carl(Section):
@@ -73,6 +75,7 @@ class Nouns(Section):
         "facebook/detr-resnet-50", "a transformers model, a YOLO name or file, or null"
     )
     frames_per_event: int = _about(2, "frames of each atomic event that the detector sees", ge=1, le=64)
+    long_side: int = _about(384, "pixels along the longer side of the pictures that it sees", ge=32)
     threshold: float = _about(0.7, "the least score of a detection that counts", gt=0, le=1)
     open_vocabulary: bool = _about(True, "also match everyday nouns against the frames' embeddings")
     words: Names = _about([], "your own nouns, added to that vocabulary")

@@ -9,6 +9,7 @@ SILENCERS = {
     "DVC_NO_ANALYTICS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DISABLE_SAFETENSORS_CONVERSION": "1",  # Asks the hub to convert a checkpoint, in the background.
+    "NNCF_CI": "1",
     "OPENVINO_TELEMETRY_OPTOUT": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "YOLO_OFFLINE": "1",

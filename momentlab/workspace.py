@@ -159,7 +159,7 @@ class Workspace:
         if top < 1:
             raise MomentlabError(f"top must be at least 1, not {top}.")
         finder = self._finder()
-        videos = list(finder.catalogue.ids) if video is None else [finder.catalogue.names.require(video)]
+        videos = None if video is None else [finder.catalogue.names.require(video)]
         found = search(finder, asked := _read(finder, query), videos, top, closest)
         return Moments((finder.with_boxes(moment, asked) for moment in found) if boxes else found, self.media)
 

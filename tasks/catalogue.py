@@ -30,6 +30,13 @@ class Catalogue:
     def names(self) -> VideoNames:
         return VideoNames(self.ids)
 
+    @cached_property
+    def by_id(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for video, video_id in self.ids.items():
+            names.setdefault(video_id, []).append(video)
+        return names
+
     def known(self, annotations: Sequence[Annotation]) -> list[tuple[Annotation, str]]:
         """Each annotation with the video that it names. Those of other videos are reported and left out."""
         found = [(annotation, self.names.find(annotation.video)) for annotation in annotations]

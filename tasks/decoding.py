@@ -34,6 +34,7 @@ class Request:
     signature: list[int]
     slot: Slot
     params: Frames
+    threads: int = 0  # For the decoder. 0 leaves it to FFmpeg.
 
 
 class FileChangedError(Exception):
@@ -79,10 +80,11 @@ def _store(request: Request, reader: str) -> bool:
 
 def _write_frames(request: Request, reader: str, writer: TableWriter) -> dict[str, Any]:
     with open_video(request.path, request.params.long_side) as video:
-        frames = (
-            decord_frames(request.path, request.params.long_side) if reader == "decord" else video.frames()
-        )
         per_second = max(request.params.per_second, LEAST_SAMPLES / max(video.rough_seconds or 1e9, 0.1))
+        if reader == "decord":
+            frames = decord_frames(request.path, request.params.long_side)
+        else:
+            frames = video.frames(per_second, request.threads)
         rows = _rows(_watched(frames), per_second, request.slot.video_id)
         while group := list(islice(rows, ROWS_IN_GROUP)):
             writer.add_rows(group)

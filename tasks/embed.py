@@ -1,16 +1,15 @@
 """embed: a unit vector for every sampled frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from momentlab.console import progress
 from momentlab.models.image_text import load_image_text
-from momentlab.models.lens import magnify
 from momentlab.models.pretrained import Pretrained
+from momentlab.models.stillness import embed_videos
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import SCHEMAS, open_table, read_notes, vectors_column
 from momentlab.tasks import imported
@@ -24,17 +23,14 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
     if "imported" in read_notes(job.inputs.header("frames")):
         imported.fill(job, slots)
         return
-    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout))
-    frames = job.inputs.parts("frames")
-
-    def pictures() -> Iterator[Image.Image]:
-        for slot in slots:
-            stored = read_pictures(frames[slot.video_id])
-            yield from magnify(stored, encoder.size) if job.params.embed.magnify else stored
-
-    # One stream through all the videos keeps every core busy, also when each has few frames.
+    params, frames = job.params.embed, job.inputs.parts("frames")
+    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout), params.precision)
+    videos = (read_pictures(frames[slot.video_id]) for slot in slots)
+    stream = embed_videos(
+        videos, encoder.embed_pictures, encoder.size if params.magnify else None, params.skip_still
+    )
     total = sum(read_notes(frames[slot.video_id])["frames"] for slot in slots)
-    vectors = iter(progress(encoder.embed_pictures(pictures()), "embed", total, "frame"))
+    vectors = iter(progress(stream, "embed", total, "frame"))
     for slot in slots:
         with slot.writer() as writer, open_table(frames[slot.video_id]) as source:
             for times in source.iter_batches(ROWS_IN_GROUP, columns=SCHEMAS["embeddings"].names[:-1]):
@@ -48,5 +44,5 @@ def notes(job: Job) -> dict[str, Any]:
     return about | (
         {"width": imported.common_width(job)}
         if "imported" in about
-        else {"magnify": job.params.embed.magnify}
+        else job.params.embed.model_dump(include={"magnify", "precision"})
     )

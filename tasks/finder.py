@@ -1,6 +1,7 @@
 """Answering queries from a pipeline's results. `evaluate`, `predict` and `search` all come through here."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import astuple, replace
 from functools import cached_property
 from importlib import import_module
@@ -34,6 +35,7 @@ from momentlab.tasks.moments import BoxedMoment, Moment
 PREDICTION_OVERLAP = 0.5
 PREDICTED_SPANS = 10
 KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hours of video.
+UNINDEXED_VIDEOS, UNINDEXED_SECONDS = 200, 5 * 3600  # A library within both is quick enough to read whole.
 SAMPLED_VIDEOS, SAMPLED_FRAMES = 32, 16
 
 
@@ -132,6 +134,18 @@ class Finder:
             return self.timeline(video).vectors @ self.relevance.probe(query)
         return self._saliency(video, query)
 
+    def peaks(self, query: Query, videos: Sequence[str] | None, most: int) -> list[tuple[str, float]]:
+        """The `most` videos with the best frames, best first, and what those frames score."""
+        if not self.matches_text:
+            return [(video, np.inf) for video in videos or self.catalogue.ids]
+        if videos is None and self._index:
+            peaks, names = self._index.peaks(self.relevance.probe(query)), self.catalogue.by_id
+            leading = np.argpartition(-peaks, min(most, len(peaks) - 1))[:most]
+            found = {video: peaks[i] for i in leading for video in names.get(self._index.video_ids[i], [])}
+        else:
+            found = {video: self.curve(video, query).max() for video in videos or self.catalogue.ids}
+        return sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
+
     def highlights(self, video: str, query: Query) -> list[float]:
         """A score for each clip of two seconds, as QVHighlights and TVSum want it."""
         timeline = self.timeline(video)
@@ -153,10 +167,22 @@ class Finder:
     @cached_property
     def relevance(self) -> Relevance:
         # Ids are hashes, so the lowest are a random sample that does not depend on names.
-        by_id = {video_id: video for video, video_id in self.catalogue.ids.items()}
-        videos = [self.timeline(by_id[video_id]).vectors for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
+        by_id = self.catalogue.by_id
+        videos = [self.timeline(by_id[video_id][0]).vectors for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
         frames = np.concatenate([vectors[:: 1 + len(vectors) // SAMPLED_FRAMES] for vectors in videos])
         return Relevance(embed_nouns(self._encoder, starter_nouns()), frames)
+
+    @cached_property
+    def _index(self) -> Any:
+        catalogue = self.catalogue
+        seconds = sum(catalogue.durations[video] for video in catalogue.ids)
+        if len(catalogue.ids) <= UNINDEXED_VIDEOS and seconds <= UNINDEXED_SECONDS:
+            return None
+        from momentlab.tasks.index import Index
+
+        with suppress(OSError):  # With no right or room to write it, every embedding is read instead.
+            return Index(self._layout.local / "index", catalogue.embeddings)
+        return None
 
     @cached_property
     def _frames(self) -> dict[str, Path]:

@@ -34,6 +34,11 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
     folder, hashes = videos_folder(job.layout), Hashes(job.layout)
     changed: list[str] = []
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(len(slots), cores)
+    threads = (
+        1 if len(slots) > 4 * cores else 0
+    )  # With many files, a decoder's own threads only get in the way.
 
     def read(slot: Slot) -> int:
         file = files[slot.video_id]
@@ -43,13 +48,10 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
             unchanged = hashes.of(path) == file["file_hash"]
         except FileNotFoundError:
             unchanged = False
-        if not (unchanged and decoders.run(Request(path, before, slot, job.params.frames))):
+        if not (unchanged and decoders.run(Request(path, before, slot, job.params.frames, threads))):
             changed.append(file["video"])
         return file["size_bytes"]
 
-    workers = min(
-        len(slots), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
     total_bytes = sum(files[slot.video_id]["size_bytes"] for slot in slots)
     with Decoders(workers) as decoders, progress(None, "frames", total_bytes, "B") as bar:
         for size_bytes in decoders.threads.map(read, slots):

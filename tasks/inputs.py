@@ -39,9 +39,7 @@ def pictures_at(path: Path, seconds: np.ndarray) -> Iterator[Image.Image]:
 def read_timeline(embeddings: Path, frames: Path | None = None) -> Timeline:
     table = read_table(embeddings, ["end_seconds", "embedding"])
     pictures = partial(pictures_at, frames) if frames and read_notes(frames)["frames"] else None
-    return Timeline(
-        vectors_of(table["embedding"]).astype(np.float32), np.r_[0, table["end_seconds"].to_numpy()], pictures
-    )
+    return Timeline(vectors_of(table["embedding"]), np.r_[0, table["end_seconds"].to_numpy()], pictures)
 
 
 def read_grouped(path: Path, column: str) -> dict[int, list[Row]]:
@@ -53,7 +51,8 @@ def read_grouped(path: Path, column: str) -> dict[int, list[Row]]:
 
 def encoder_of(results: Results, layout: Layout) -> ImageText:
     """The model that made the stored embeddings, whatever `params.yaml` says by now."""
-    return load_image_text(Pretrained.from_record(read_notes(results.header("embeddings"))["model"], layout))
+    notes = read_notes(results.header("embeddings"))
+    return load_image_text(Pretrained.from_record(notes["model"], layout), notes.get("precision", "full"))
 
 
 def matches_text(results: Results) -> bool:

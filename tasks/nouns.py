@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from PIL import ImageOps
 
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
@@ -48,13 +49,12 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
         video, found = read_timeline(parts["embeddings"][slot.video_id], parts["frames"][slot.video_id]), {}
         if detector and video.pictures:
             steps = sorted(frames_to_detect(video, events, params.frames_per_event))
-            found = dict(
-                zip(
-                    steps,
-                    detector.detect(video.pictures(video.middles[steps]), params.threshold),
-                    strict=True,
-                )
+            side = (params.long_side, params.long_side)
+            pictures = (
+                ImageOps.contain(picture, side) if max(picture.size) > side[0] else picture
+                for picture in video.stream(video.middles[steps])
             )
+            found = dict(zip(steps, detector.detect(pictures, params.threshold), strict=True))
         slot.write(_rows(video, events, found, vocabulary, params.count))
 
 

@@ -1,6 +1,6 @@
-"""Searching a whole library: shortlist videos by their best frame, then let the model place the moments."""
+"""Searching a whole library: rank the videos by their best frames, then let the model place the moments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,33 +11,45 @@ from momentlab.tasks.moments import Moment
 
 SHORTLIST = 100
 SPANS_TRIED_FOR_EACH_RESULT = 3
+DIRECTION_SLACK = 0.015  # What a moment that goes the right way may score above its best frames.
 
 
-def search(finder: Finder, query: Query, videos: Sequence[str], top: int, closest: bool) -> list[Moment]:
-    """The best `top` moments, best first. Unless `closest`, only those that match well enough."""
-    if len(videos) > SHORTLIST + top and finder.matches_text:
-        peaks = {video: finder.curve(video, query).max() for video in videos}
-        videos = sorted(videos, key=lambda video: -peaks[video])[: SHORTLIST + top]
+def search(
+    finder: Finder, query: Query, videos: Sequence[str] | None, top: int, closest: bool
+) -> list[Moment]:
+    """The best `top` moments of `videos`, or of all. Unless `closest`, only those that match well enough."""
     least = -np.inf if closest or not finder.matches_text else finder.relevance.least_score(query)
-    best: list[Moment] = []
-    for video in videos:
-        for moment in _occurrences(finder, video, query, top):
-            if moment.score < least or (len(best) == top and moment.score <= best[-1].score):
+    slack, best = 1e-4 if query.direction is None else DIRECTION_SLACK, list[Moment]()
+
+    def bar() -> float:
+        return max(least, best[-1].score) if len(best) == top else least
+
+    for video, peak in finder.peaks(query, videos, SHORTLIST + top):
+        if peak + slack < bar():  # A span's mean is no higher than its best frames.
+            break
+        for moment in _occurrences(finder, video, query, top, lambda: bar() - slack):
+            if moment.score < bar():
                 break
             best = sorted([*best, moment], key=lambda found: -found.score)[:top]
     return best
 
 
-def _occurrences(finder: Finder, video: str, query: Query, most: int) -> Iterator[Moment]:
+def _occurrences(
+    finder: Finder, video: str, query: Query, most: int, bar: Callable[[], float]
+) -> Iterator[Moment]:
     """A video's moments, less those that are only more of one already given."""
     timeline = finder.timeline(video)
     curve = finder.curve(video, query)
     given: list[slice] = []
+    rest = curve.copy()
     for moment in islice(finder.moments(video, query, most_overlap=0), SPANS_TRIED_FOR_EACH_RESULT * most):
         steps = timeline.steps_of(moment.start_seconds, moment.end_seconds)
         if all(_valley_between(curve, steps, other) for other in given):
             given.append(steps)
             yield moment
+        rest[steps] = -np.inf
+        if finder.matches_text and rest.max() < bar():
+            return
 
 
 def _valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:

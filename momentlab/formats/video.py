@@ -82,10 +82,12 @@ class Video:
             self._sought = True
         return self._sought
 
-    def frames(self) -> Iterator[Shown]:
+    def frames(self, per_second: float | None = None, threads: int = 0) -> Iterator[Shown]:
+        """Every frame. Given the rate of sampling, it may leave out those that no sample needs."""
+        self.stream.thread_type, self.stream.thread_count = "AUTO", threads
         usual_seconds = 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
         origin, last = self._origin_seconds, None
-        for frame, stamp in self._stamped():
+        for frame, stamp in self._stamped(per_second if self._is_steady else None):
             expected = last.end_seconds if last else 0.0
             start = expected
             if stamp is not None:
@@ -107,14 +109,17 @@ class Video:
         if reached < self.declared_seconds - 1:
             self.problem = f"the file is cut short: {last.end_seconds:.1f} s of {self.declared_seconds:.1f} s"
 
-    def _stamped(self) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    def _stamped(self, per_second: float | None) -> Iterator[tuple[av.VideoFrame, float | None]]:
         # AVI stores no presentation times. FFmpeg's guesses are out of order when frames are reordered.
         from_decoding_order = self.container.format.name == "avi"
         stamps: list[float | None] = []
-        self.stream.thread_type = "AUTO"
         for packet in self._packets():
             if packet and from_decoding_order:
                 stamps.append(None if packet.dts is None else float(packet.dts * packet.time_base))
+            if per_second:
+                self.stream.codec_context.skip_frame = (
+                    "DEFAULT" if self._needed(packet, per_second) else "NONREF"
+                )
             try:
                 decoded = self.stream.decode(packet)
             except av.FFmpegError:
@@ -125,6 +130,27 @@ class Video:
                     self._note_damage()
                 frame.time_base = self.stream.time_base
                 yield frame, stamps.pop(0) if stamps else frame.time
+
+    @property
+    def _is_steady(self) -> bool:
+        """Whether a packet alone says when its frame is on screen."""
+        stream = self.stream
+        return (
+            self.container.format.name.startswith("mov")
+            and stream.codec_context.name in ("h264", "hevc")
+            and self._origin_seconds is not None
+            and bool(stream.duration and stream.time_base and stream.base_rate)
+            and abs(stream.duration * stream.time_base * stream.base_rate - stream.frames) < 1.5  # type: ignore[operator]
+        )
+
+    def _needed(self, packet: av.Packet | None, per_second: float) -> bool:
+        """If not, its frame is decoded only if others refer to it. About half do not."""
+        if packet is None or packet.pts is None or not packet.duration:
+            return True
+        start = float(packet.pts * packet.time_base) - (self._origin_seconds or 0)
+        lasts = float(packet.duration * packet.time_base)
+        from_sample = abs((start + lasts / 2) * per_second % 1 - 0.5) / per_second
+        return from_sample < 1.5 * lasts or start > float(self.stream.duration * packet.time_base) - 0.5  # type: ignore[operator]
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:

@@ -148,4 +148,4 @@ def vectors_column(vectors: np.ndarray) -> pa.Array:
 
 
 def vectors_of(column: pa.ChunkedArray) -> np.ndarray:
-    return column.combine_chunks().flatten().to_numpy().reshape(len(column), -1)
+    return column.combine_chunks().values.to_numpy().astype(np.float32).reshape(len(column), -1)
