@@ -1,29 +1,34 @@
-"""Event proposals on a folder of .npy features, one row a second, against Charades-STA sentences.
+"""Event proposals against people's spans, on a workspace's embeddings and on its CARL features, if any.
 
 Fixed spans can reach a high best IoU, so that figure alone proves nothing. The gain takes off what
 the proposals of the 20 videos nearest in duration get on the same sentences.
 """
 
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from common import paths, show
 
+from momentlab import Workspace
 from momentlab.formats.annotations import read_annotations
 from momentlab.metrics.spans import iou
-from momentlab.models.timeline import Timeline
-from momentlab.models.vectors import unit
 from momentlab.params import Events
 from momentlab.tasks.events import propose
+from momentlab.tasks.takes import Takes
 
 
-def main(features: Path, sentences: Path) -> None:
-    spans = defaultdict(list)
-    for annotation in read_annotations(sentences):
-        spans[annotation.video] += annotation.spans
-    vectors = [unit(np.load(features / f"{video}.npy")) for video in spans]
-    lengths = np.array([len(rows) for rows in vectors])
+def main(workspace: Path, sentences: Path) -> None:
+    results = Workspace(workspace).results()
+    takes, spans = (
+        {one.kind: one for one in (Takes(results, plain) for plain in (True, False))},
+        defaultdict(list),
+    )
+    catalogue = takes["embeddings"].catalogue
+    for annotation, video in catalogue.known(read_annotations(sentences)):
+        spans[video] += annotation.spans
+    lengths = np.array([catalogue.durations[video] for video in spans])
     truths = [
         np.clip(truth, 0, length) / length for truth, length in zip(spans.values(), lengths, strict=True)
     ]
@@ -31,15 +36,13 @@ def main(features: Path, sentences: Path) -> None:
         [j for j in np.argsort(abs(lengths - n), kind="stable") if j != i][:20] for i, n in enumerate(lengths)
     ]
     rows = []
-    for method in ("changes", "psvl", "random"):
-        params, proposals = (
-            Events(method=method, window_seconds=600),
-            [],
-        )  # One window, so at most 15 a video.
-        for number, video in enumerate(vectors):
-            events = propose(Timeline(video, np.arange(len(video) + 1.0)), params, f"{number:x}")
+    for kind, method in product(takes, ("changes", "psvl", "random")):
+        params, proposals = Events(method=method, window_seconds=600), []  # One window, so at most 15.
+        for number, video in enumerate(map(takes[kind].timeline, spans)):
+            events = propose(video, params, f"{number:x}")
             proposals.append(
-                np.array([(event["start_seconds"], event["end_seconds"]) for event in events]) / len(video)
+                np.array([(event["start_seconds"], event["end_seconds"]) for event in events])
+                / lengths[number]
             )
         own, others = (
             np.concatenate(
@@ -50,9 +53,9 @@ def main(features: Path, sentences: Path) -> None:
             )
             for chosen in ([[i] for i in range(len(truths))], nearest)
         )
-        rows.append([method, max(map(len, proposals)), own.mean(), own.mean() - others.mean()])
-    show(["events.method", "most candidates", "best IoU", "gain"], rows)
+        rows.append([kind, method, max(map(len, proposals)), own.mean(), own.mean() - others.mean()])
+    show(["events.features", "events.method", "most candidates", "best IoU", "gain"], rows)
 
 
 if __name__ == "__main__":
-    main(*paths(__doc__, "features", "sentences"))
+    main(*paths(__doc__, "workspace", "sentences"))

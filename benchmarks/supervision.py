@@ -52,6 +52,8 @@ def main(workspace: Path, models: list[str], sources: list[str], settings: dict)
                 with scratch_copy(layout, chosen | settings) as (scratch, run):
                     seen = (label for label in labels if fold_of.get(label["video"]) != fold)
                     write_table(scratch.output("pseudo_labels"), "pseudo_labels", seen)
+                    for output in ("nouns", "tubes", "pseudo_tubes"):
+                        scratch.output(output).symlink_to(layout.output(output))
                     run("train", "evaluate")
                     predictions += read_rows(scratch.output("predictions"))
             cells = []

@@ -37,7 +37,7 @@ SIZES = {
     "paper": Size(240, 224, 1000, _RECIPE),
 }
 LOOKS = 4  # The small size's ResNet is frozen, and sees each video this many times beforehand.
-TINT = 0.5  # Embeddings cannot be recoloured. Each view is shifted by this many deviations instead.
+TINT = 0.5  # Vectors cannot be recoloured afresh. Each view is shifted by this many deviations instead.
 PICTURES_AT_ONCE = 32
 
 
@@ -69,24 +69,34 @@ class Views:
         return torch.from_numpy(vectors + self.tint * generator.normal(size=vectors.shape[1])).float()
 
 
-def train(videos: Sequence[Timeline], options: Carl, resnet: Pretrained | None, resume: Path) -> Checkpoint:
-    size = SIZES[options.size]
+def looks_of(videos: Sequence[Timeline], options: Carl, resnet: Pretrained | None) -> list[np.ndarray]:
+    """What the small size learns from: for each video, its frames' vectors as they are and augmented."""
+    if not (eye := load_eye(options, resnet)):
+        return [video.vectors[None] for video in videos]
+    seeds = np.random.default_rng(options.seed).integers(2**62, size=(len(videos), LOOKS - 1)).tolist()
+    pixels = SIZES[options.size].pixels
+    return [
+        np.stack([seen_by(eye, video, pixels, seed) for seed in [None, *own]], dtype=np.float16)
+        for video, own in progress(zip(videos, seeds, strict=True), "carl: frames", len(videos), "video")
+    ]
+
+
+def train(
+    videos: Sequence[Timeline],
+    options: Carl,
+    resnet: Pretrained | None,
+    resume: Path,
+    looks: Sequence[np.ndarray] = (),
+) -> Checkpoint:
+    size, eye = SIZES[options.size], load_eye(options, resnet) if options.size == "paper" else None
+    if not eye and not looks:
+        looks = looks_of(videos, options, resnet)
+    about = {"options": options.model_dump(), "width": eye.width if eye else looks[0].shape[2]}
     torch.manual_seed(options.seed)
-    eye = load_eye(options, resnet)
-    about = {"options": options.model_dump(), "width": eye.width if eye else videos[0].vectors.shape[1]}
     network = _network(about, eye)
-    looks = []
-    if not eye:
-        looks = [video.vectors[None] for video in videos]
-    elif not eye.learns:
-        seeds = np.random.default_rng(options.seed).integers(2**62, size=(len(videos), LOOKS)).tolist()
-        looks = [
-            np.stack([seen_by(eye, video, size.pixels, seed) for seed in [None, *own[1:]]], dtype=np.float16)
-            for video, own in progress(zip(videos, seeds, strict=True), "carl: frames", len(videos), "video")
-        ]
     if looks:
         network.scale.fit([every[0] for every in looks])
-    views = Views(videos, options, looks, 0 if eye else TINT * network.scale.scale.numpy().copy())
+    views = Views(videos, options, looks, TINT * network.scale.scale.numpy())
     batch_size = max(size.recipe.batch_size, gpus())
     recipe = replace(size.recipe, epochs=options.epochs or size.recipe.epochs, seed=options.seed)
     curves = fit(network, views, replace(recipe, batch_size=batch_size), resume, "carl")
