@@ -34,7 +34,7 @@ def look(pictures: Sequence[Image.Image], side: int, seed: int | None = None) ->
 
     room = side if seed is None else side * 8 // 7
     frames = torch.from_numpy(
-        np.stack([picture.resize((room, room), reducing_gap=2) for picture in pictures])
+        np.stack([np.asarray(picture.resize((room, room), reducing_gap=2)) for picture in pictures])
     )
     if seed is None:
         return frames

@@ -114,7 +114,7 @@ def augment(
     high = generator.uniform(boxes[:, 2:].max(axis=0).clip(0.75, 1), 1)
     size = (pictures.shape[2], pictures.shape[1])
     crop = (*low * size, *high * size)
-    pictures = np.stack([Image.fromarray(picture).resize(size, box=crop) for picture in pictures])
+    pictures = np.stack([np.asarray(Image.fromarray(picture).resize(size, box=crop)) for picture in pictures])
     boxes = (boxes - np.tile(low, 2)) / np.tile(high - low, 2)
     if generator.random() < 0.5:
         return pictures, boxes, sentence

@@ -140,7 +140,7 @@ def gather(frames: Sequence[Mapping[str, np.ndarray]], words: Sequence[np.ndarra
 
 
 def _appearance(network: Appearance, pixels: tuple[int, int], pictures: Sequence[Image.Image]) -> np.ndarray:
-    frames = torch.from_numpy(np.stack([picture.resize(pixels) for picture in pictures]))
+    frames = torch.from_numpy(np.stack([np.asarray(picture.resize(pixels)) for picture in pictures]))
     return run_frozen(network, frames).astype(np.float16)
 
 

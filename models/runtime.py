@@ -4,6 +4,7 @@ Each network is defined once, in PyTorch. Its conversion is cached, and from the
 neither PyTorch nor transformers.
 """
 
+import logging
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -130,6 +131,7 @@ def _convert(definition: Definition, folder: Path, bits: int | None) -> None:
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
         converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
     if bits:
+        logging.getLogger("torch.utils.cpp_extension").disabled = True  # NNCF has it look for CUDA.
         from momentlab.models.quantising import quantise
 
         converted = quantise(converted, seven_bit_weights=bits == 7)

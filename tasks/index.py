@@ -43,7 +43,7 @@ class Index:
 
 def _build(path: Path, parts: list[Path]) -> None:
     """The videos that the last index had are copied from it."""
-    earlier, known = list(path.parent.glob("*.arrow")), {}
+    earlier, known = list(path.parent.glob("*.arrow")), dict[str, tuple]()
     for batch in _open(earlier[0]) if earlier else []:
         known |= {part: (batch, place) for place, part in enumerate(batch["part"].to_pylist())}
     with replacing(path) as scratch, pa.ipc.new_file(str(scratch), SCHEMA) as writer:

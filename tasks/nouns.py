@@ -11,12 +11,13 @@ from PIL import ImageOps
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
 from momentlab.metrics.tubes import as_records
-from momentlab.models.detectors import Detection, load_detector
+from momentlab.models.detectors import Detection, Detector, load_detector
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import UNMATCHED
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
 from momentlab.models.vocabulary import LOGIT_SCALE, SYNONYMS, embed_nouns, starter_nouns
+from momentlab.params import Nouns
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, read_rows
 from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
@@ -46,15 +47,8 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
     vocabulary = _vocabulary(job, detector.labels if detector else [])
     for slot in progress(slots, "nouns", len(slots), "video"):
         events = read_rows(parts["events"][slot.video_id])
-        video, found = read_timeline(parts["embeddings"][slot.video_id], parts["frames"][slot.video_id]), {}
-        if detector and video.pictures:
-            steps = sorted(frames_to_detect(video, events, params.frames_per_event))
-            side = (params.long_side, params.long_side)
-            pictures = (
-                ImageOps.contain(picture, side) if max(picture.size) > side[0] else picture
-                for picture in video.stream(video.middles[steps])
-            )
-            found = dict(zip(steps, detector.detect(pictures, params.threshold), strict=True))
+        video = read_timeline(parts["embeddings"][slot.video_id], parts["frames"][slot.video_id])
+        found = detect(detector, video, events, params) if detector and video.pictures else {}
         slot.write(_rows(video, events, found, vocabulary, params.count))
 
 
@@ -63,6 +57,17 @@ def notes(job: Job) -> dict[str, Any]:
     has_detector = job.params.nouns.detector is not None and read_notes(first)["frames"] > 0
     detector = {"model": job.key["model"], "threshold": job.params.nouns.threshold} if has_detector else None
     return {"detector": detector}
+
+
+def detect(
+    detector: Detector, video: Timeline, events: Sequence[Row], params: Nouns
+) -> dict[int, list[Detection]]:
+    steps, side = sorted(frames_to_detect(video, events, params.frames_per_event)), params.long_side
+    pictures = (
+        ImageOps.contain(picture, (side, side)) if max(picture.size) > side else picture
+        for picture in video.stream(video.middles[steps])
+    )
+    return dict(zip(steps, detector.detect(pictures, params.threshold), strict=True))
 
 
 def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:

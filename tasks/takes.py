@@ -42,7 +42,8 @@ class Takes:
         def nearest(other: str) -> Moment:
             timeline = self.timeline(other)
             step = int((likeness := timeline.vectors @ frame).argmax())
-            return Moment(other, *timeline.edges[step : step + 2].tolist(), round(float(likeness[step]), 4))
+            start, end = timeline.edges[step : step + 2].tolist()
+            return Moment(other, start, end, round(float(likeness[step]), 4))
 
         others = (other for other, id_ in self.catalogue.ids.items() if id_ != self.catalogue.ids[own])
         return heapq.nlargest(top, map(nearest, others), key=lambda moment: moment.score)

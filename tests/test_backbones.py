@@ -1,9 +1,13 @@
 """Converted models give what transformers gives."""
 
+import os
+import sys
+
 import numpy as np
 import pytest
 import torch
 import transformers as hf
+from driving import call
 from PIL import Image
 from skimage import data
 
@@ -52,6 +56,22 @@ def test_half_precision_in_pytorch_matches_the_default_path(tiny, device):
     pictures = [picture.resize((32, 32)) for picture in PICTURES]
     halved = unit(np.stack(list(TorchNetwork(frozen.ImageTower(model), device)(map(np.asarray, pictures)))))
     assert halved == pytest.approx(np.stack(list(ImageText(model).embed_pictures(pictures))), abs=0.02)
+
+
+def test_eight_bits_stay_close_without_vnni_or_bfloat16(tiny, tmp_path):
+    script = f"""
+import numpy as np
+from PIL import Image
+from skimage import data
+from momentlab.models import runtime
+from momentlab.models.image_text import ImageText
+from momentlab.models.pretrained import Pretrained
+runtime._has_vnni = lambda: False
+model, pictures = Pretrained({str(tiny / "siglip")!r}, "test-siglip"), [Image.fromarray(data.retina())]
+print(np.dot(*(next(ImageText(model, precision).embed_pictures(pictures)) for precision in ("int8", "full"))))
+"""
+    done = call(tmp_path, sys.executable, "-c", script, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert 0.98 < float(done.stdout) < 1
 
 
 def test_the_detector_takes_any_size_and_never_says_not_applicable(tiny):

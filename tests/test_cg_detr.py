@@ -10,6 +10,7 @@ from torch import tensor
 from momentlab.metrics.spans import iou
 from momentlab.models import cg_detr
 from momentlab.models import cg_detr_losses as losses
+from momentlab.models.blocks import generalised_iou
 from momentlab.models.cg_detr_network import CgDetrNetwork
 from momentlab.models.query import Example, Query
 from momentlab.params import CgDetr
@@ -30,7 +31,7 @@ def test_moment_loss_by_hand():
     loss = losses.moment_loss(spans, logits, tensor([[[0.4, 0.4], [9, 9]]]), tensor([[YES, NO]]))
     # The second query, 0.2 to 0.4, is matched to 0.2 to 0.6. The first is background.
     assert loss.item() == pytest.approx(10 * 0.15 + 0.5 + 4 * (0.1 * math.log(2) - math.log(0.75)) / 2)
-    assert losses.generalised_iou(tensor([0, 1.0]), tensor([3, 4.0])).item() == -0.5
+    assert generalised_iou(tensor([0, 1.0]), tensor([3, 4.0])).item() == -0.5
 
 
 def test_margin_loss_by_hand():

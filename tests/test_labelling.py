@@ -9,7 +9,7 @@ from scenes import WIDTH, from_vectors, timeline
 
 from momentlab.metrics.spans import iou
 from momentlab.models.detectors import Detection
-from momentlab.models.lens import magnify
+from momentlab.models.stillness import embed_videos
 from momentlab.params import Events
 from momentlab.tasks.events import propose
 from momentlab.tasks.nouns import frames_to_detect, most_frequent, telling_nouns
@@ -62,10 +62,36 @@ def test_the_lens_enlarges_what_moves_and_keeps_the_rest_in_view():
     def share(picture, channel):
         return (np.asarray(picture)[..., channel] > 200).mean()
 
-    seen = list(magnify(pictures, (224, 224)))
+    def shown(pictures):
+        seen = []
+        list(
+            embed_videos(
+                [pictures], lambda chosen: (seen.append(one) or 0 for one in chosen), (224, 224), False
+            )
+        )
+        return seen
+
+    seen = shown(pictures)
     assert share(seen[2], 0) > 3 * share(pictures[2], 0)
     assert share(seen[2], 2) > 0
-    assert list(magnify([pictures[0]] * 3, (224, 224))) == [pictures[0]] * 3
+    assert shown([pictures[0]] * 3) == [pictures[0]] * 3
+
+
+@pytest.mark.parametrize("first", range(1, 36, 3))
+@pytest.mark.parametrize("side", [12, 200])
+def test_a_still_scene_is_seldom_embedded_and_two_seconds_of_change_survive(first, side):
+    generator, calls = np.random.default_rng(0), []
+    frames = generator.integers(100, 110, (40, 270, 480, 3), dtype=np.uint8)
+    frames[first : first + 2, 50 : 50 + side, 50 : 50 + side] = 255
+
+    def embed(pictures):
+        for picture in pictures:
+            calls.append(picture)
+            yield np.eye(2)[int(picture.getpixel((55, 55))[0] == 255)]
+
+    vectors = np.stack(list(embed_videos([map(Image.fromarray, frames)], embed, None, True)))
+    assert np.flatnonzero(vectors[:, 1] > 0.1).tolist() == [first, first + 1]
+    assert len(calls) <= 7
 
 
 def test_labels_count_once_a_frame_and_ties_go_to_confidence():

@@ -100,6 +100,7 @@ def test_long_short_and_repeating_videos_straight_after_embed(demo, tmp_path):
         "README.md",
         "docs/commands.md",
         "docs/formats.md",
+        "docs/page.md",
         "docs/tables.md",
         "docs/parameters.md",
         "docs/operating.md",

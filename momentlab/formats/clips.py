@@ -52,7 +52,7 @@ def write_side_by_side(first: Source, second: Source, pairs: np.ndarray, out: Pa
             sides = [
                 ImageOps.contain(one.picture(), (FULL_SIZE, SIDE_BY_SIDE_HEIGHT)) for one in (frame, other)
             ]
-            yield frame.start_seconds, Image.fromarray(np.hstack(sides))
+            yield frame.start_seconds, Image.fromarray(np.hstack([*map(np.asarray, sides)]))
 
     _write(out, pictures(), first.duration_seconds, iter(()), KEPT)
 
@@ -150,7 +150,7 @@ def _write(
         video: Any = file.add_stream("h264", options=options | {"bf": "0"}, width=width, height=height)
         video.codec_context.time_base, video.codec_context.colorspace = Fraction(1, TICKS), BT601
         audio: Any = None if first_samples is None else file.add_stream("aac", SAMPLES, layout="stereo")
-        ticks, lasting = -1, {}
+        ticks, lasting = -1, dict[int | None, int]()
 
         def mux(packets: Iterable[av.Packet]) -> None:
             for packet in packets:

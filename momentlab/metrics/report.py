@@ -104,8 +104,8 @@ def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any
             )
             for place, tube in tubes.items()
         }
-        for kind in dict.fromkeys([None, *(tube.kind for tube in tubes.values())]):
-            places = [place for place, tube in tubes.items() if kind in (None, tube.kind)]
+        for group in dict.fromkeys([None, *(tube.kind for tube in tubes.values())]):
+            places = [place for place, tube in tubes.items() if group in (None, tube.kind)]
             in_time, volume = np.array([scored[place] for place in places]).T
             columns = {
                 "m_tiou": in_time,
@@ -114,7 +114,7 @@ def measure(cases: Sequence[Case]) -> tuple[dict[str, np.ndarray], dict[str, Any
                 "viou@0.5": volume > 0.5,
             }
             for metric, column in columns.items():
-                put(f"{metric}_{kind}" if kind else metric, places, column)
+                put(f"{metric}_{group}" if group else metric, places, column)
     return values, official
 
 
