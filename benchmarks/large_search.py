@@ -23,14 +23,12 @@ from momentlab.tasks.inputs import read_timeline
 from momentlab.tasks.search import search
 
 SCENE_STEPS, EXACT_FROM = 30, 300
-QUERIES = [
-    f"a person {action}"
-    for action in (
-        "opens a door,drinks from a cup,reads a book,sweeps the floor,sits down,looks at a phone,"
-        "cooks,lies on a bed,puts on shoes,types on a laptop,eats a sandwich,holds a towel,watches television,"
-        "closes the fridge,walks up the stairs,looks in a mirror"
-    ).split(",")
-]
+ACTIONS = (
+    "opens a door,drinks from a cup,reads a book,sweeps the floor,sits down,looks at a phone,cooks,"
+    "lies on a bed,puts on shoes,types on a laptop,eats a sandwich,holds a towel,watches television,"
+    "closes the fridge,walks up the stairs,looks in a mirror"
+)
+QUERIES = [f"a person {action}" for action in ACTIONS.split(",")]
 
 
 class MadeUp(Results):

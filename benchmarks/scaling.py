@@ -1,7 +1,7 @@
 """Time and memory of a whole run against the length and the number of videos.
 
 It uses the tests' tiny models. A real model adds the same cost for every frame and a fixed amount
-of memory, and would hide whatever else grows.
+of memory, and would hide whatever else grows. Give a folder to keep the workspaces.
 """
 
 import os
@@ -17,7 +17,7 @@ import tiny_models
 
 LIBRARIES = {
     "warm-up": (2, 60),
-    "10 minutes": (1, 600),
+    "one clip": (1, 1),
     "100 minutes": (1, 6000),
     "1,000 clips": (1000, 1),
     "10,000 clips": (10_000, 1),
@@ -36,12 +36,14 @@ def main(folder: Path) -> None:
             clips.write_scenes(folder / name / "videos" / f"{seed}.mp4", seed, seconds)
         command = ("momentlab", "-C", folder / name / "workspace", "run")
         first = timed(*command, "--videos", folder / name / "videos", *settings)
-        rows.append(
-            [name, *first, timed(*command)[0], timed("dvc", "status", cwd=folder / name / "workspace")[0]]
+        idle = timed(*command)[0], timed("dvc", "status", cwd=folder / name / "workspace")[0]
+        clips.write_scenes(folder / name / "videos" / "new.mp4", videos, 30)
+        rows.append([name, *first, *idle, timed(*command, "embed")[0]])
+        show(
+            ["library", "first run, s", "peak MB", "idle run, s", "dvc status, s", "one more video, s"], rows
         )
-    show(["library", "first run, s", "peak MB", "run with nothing to do, s", "dvc status, s"], rows[1:])
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))

@@ -43,7 +43,8 @@ def _unneeded(layout: Layout, current: Snapshot) -> Iterator[Path]:
     stale = stale_stages(layout, needed_for(["train"]))
     for stage in ("carl", "train"):
         yield from (layout.store / stage).glob("*.safetensors" if stage in stale else "*")
-    for folder in (layout.local, layout.output("files").parent):
+    yield from (layout.local / "previews").glob("*.mp4")
+    for folder in (layout.local, layout.local / "index", layout.output("files").parent):
         yield from folder.glob(f"*{UNFINISHED}")
 
 

@@ -36,6 +36,8 @@ class Tube:
     looks: dict[int, np.ndarray] = field(default_factory=dict)  # The embeddings of a few of its crops.
 
     def inside(self, steps: slice) -> list[int]:
+        if steps.stop <= next(iter(self.boxes)) or steps.start > next(reversed(self.boxes)):
+            return []
         return [step for step in range(steps.start, steps.stop) if step in self.boxes]
 
     def track(self, video: Timeline, steps: Sequence[int]) -> np.ndarray:
@@ -75,7 +77,8 @@ def link(frames: Iterable[Sequence[Detection]], cuts: np.ndarray, threshold: flo
         return ByteTrackTracker(PATIENCE_STEPS, 30, threshold, 1, 0.2, threshold, iou=BIoU(buffer_ratio=0.3))
 
     tubes: dict[tuple, Tube] = {}
-    for shot, steps in groupby(enumerate(frames), key=lambda pair: int(cuts[: pair[0] + 1].sum())):
+    shots = np.cumsum(cuts).tolist()
+    for shot, steps in groupby(enumerate(frames), key=lambda pair: shots[pair[0]]):
         trackers: dict[str, Any] = defaultdict(start)
         for step, detections in steps:
             for label in sorted({*trackers, *(detection.label for detection in detections)}):
@@ -86,7 +89,7 @@ def link(frames: Iterable[Sequence[Detection]], cuts: np.ndarray, threshold: flo
                     data={"place": np.arange(len(own))},
                 )
                 tracked = trackers[label].update(boxes)
-                if ((tracked.tracker_id < 0) & (tracked.confidence >= threshold)).any() if own else False:
+                if own and ((tracked.tracker_id < 0) & (tracked.confidence >= threshold)).any():
                     tracked = trackers[label].update(boxes)  # It names a new track on its second sight.
                 for place, name in zip(tracked.data.get("place", []), tracked.tracker_id, strict=True):
                     if name >= 0:

@@ -16,6 +16,7 @@ def export(results: Results, layout: Layout, form: str, out: Path, least_confide
     """Write the corrected labels to the file `out`, or for WebVTT to a file for each video in that folder."""
     if form not in WRITERS:
         raise MomentlabError(f"There is no format {form!r}. {suggest(form, WRITERS)}")
+    layout.check_output(out)
     durations = {row["video"]: row["duration_seconds"] for row in read_rows(results.file("videos"))}
     names = VideoNames(durations)
     labels = [

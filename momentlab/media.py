@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from momentlab.console import printable
 from momentlab.errors import MomentlabError
-from momentlab.formats.names import VideoNames
+from momentlab.formats.names import VIDEO_EXTENSIONS, VideoNames
 from momentlab.metrics.tubes import boxes_at, from_records
 from momentlab.storage.files import replacing
 from momentlab.storage.layout import Layout
@@ -65,10 +65,12 @@ class Media:
         return Source(path, duration)
 
     def check_not_a_source(self, out: Path) -> None:
+        self._layout.check_output(out)
         folder = self._layout.setting("videos")
-        if out.is_dir() or (
-            folder and out.exists() and out.resolve().is_relative_to(self._layout.resolve(folder).resolve())
-        ):
+        inside = folder and any(
+            p.is_relative_to(self._layout.resolve(folder).resolve()) for p in (out.resolve(), out.absolute())
+        )
+        if out.is_dir() or (inside and out.exists() and out.suffix.lower() in VIDEO_EXTENSIONS):
             raise MomentlabError(f"Cannot write to {out}: it is a folder, or a file of your library.")
 
     def strip(self, moment: Moment) -> list[Image.Image]:

@@ -261,10 +261,10 @@ class Workspace:
         from momentlab.formats.predictions import format_predictions
         from momentlab.storage.files import write_text
 
-        if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve()):
-            raise MomentlabError(
-                f"Cannot write predictions to {out}: it is a folder, or the queries' own file."
-            )
+        if out is not None:
+            self.layout.check_output(Path(out))
+            if Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve():
+                raise MomentlabError(f"Cannot write to {out}: it is a folder, or the queries' own file.")
         predictions = self._finder().predict(read_annotations(Path(queries)), boxes)
         if out is not None:
             write_text(Path(out), format_predictions(predictions))

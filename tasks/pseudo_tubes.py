@@ -1,5 +1,6 @@
 """Pairing a video's pseudo-queries with its tubes, for the `label` stage."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from momentlab.metrics.tubes import as_records
@@ -42,9 +43,8 @@ def _described(
 
 def _alone(tubes: Sequence[Tube]) -> Iterator[tuple[Tube, list[int], Row]]:
     """Queries name one thing for each event. Any other that is the only one of its kind names itself."""
-    for tube in tubes:
-        if (
-            len(tube.boxes) > 1
-            and sum(other.label == tube.label and len(other.boxes) > 1 for other in tubes) == 1
-        ):
+    lasting = [tube for tube in tubes if len(tube.boxes) > 1]
+    kinds = Counter(tube.label for tube in lasting)
+    for tube in lasting:
+        if kinds[tube.label] == 1:
             yield tube, list(tube.boxes), {"query": f"the {tube.label}", "source": "detector"}

@@ -42,9 +42,11 @@ def run(job: Job) -> None:
     say_tally("train", tally)
     if params.annotations and not annotations:
         raise MomentlabError("Every span in train.annotations is empty or lies outside its video.")
-    drafts, checked = with_corrections(job)
-    rows = [row for row in drafts if PurePosixPath(row["video"]).is_relative_to(params.folder or ".")]
-    if params.folder and not rows and not annotations:
+    rows, checked = (
+        [row for row in own if PurePosixPath(row["video"]).is_relative_to(params.folder or ".")]
+        for own in with_corrections(job)
+    )
+    if params.folder and not rows + checked and not annotations:
         raise MomentlabError(f"train.folder is {params.folder!r}, and no pseudo-label is of a video in it.")
     every, corrected = pseudo_labels(rows), pseudo_labels(checked)
     # What a person has checked is never left out.

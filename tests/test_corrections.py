@@ -26,6 +26,8 @@ def test_verdicts_show_in_sql_and_exports_at_once_and_can_be_undone(workspace):
     assert len(library.labels(only_new=True)) == len(every) - 3
     assert library.export("csv", workspace / "out.csv") == len(every) - 1
     assert "'=the dog's bowl falls" in (workspace / "out.csv").read_text()
+    with pytest.raises(MomentlabError, match="corrections are kept"):
+        library.export("qvhighlights", workspace / "corrections.jsonl")
     for label in (kept, wrong, reworded):
         library.correct(label["label_id"], "unreviewed")
     assert rows(workspace, "from labels order by label_id") == every

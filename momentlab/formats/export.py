@@ -53,7 +53,7 @@ def psvl(labels: Sequence[Label]) -> str:
             "vid": label["name"],
             "duration": label["duration_seconds"],
             "timestamp": [time / label["duration_seconds"] for time in _span(label)],
-            "tokens": " ".join(label["verbs"] + label["nouns"]).split(),
+            "tokens": " ".join(label["verbs"] + label["nouns"] or label["query"].split()).split(),
             "sentence": label["query"],
         }
         for label in labels

@@ -90,6 +90,10 @@ class Layout:
     def key(self, stage: str) -> Path:
         return self.root / key_path(stage)
 
+    def check_output(self, out: Path) -> None:
+        if out.resolve() == self.corrections.resolve():
+            raise MomentlabError(f"{out} is where your corrections are kept. Choose another name.")
+
     def resolve(self, path: str) -> Path:
         """Where a path written in the workspace's own files points."""
         return self.home / Path(path).expanduser()

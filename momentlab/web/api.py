@@ -42,7 +42,7 @@ def library(site: TheSite) -> Any:
         "name": layout.root.name,
         "videos": len(lengths),
         "seconds": sum(lengths),
-        "tables": [*filter(results.has, TABLES), *LABEL_VIEWS * labelled],
+        "tables": sorted([*filter(results.has, TABLES), *LABEL_VIEWS * labelled]),
         "suggestions": [row["query"] for row in select(results, layout, SUGGESTIONS)] if labelled else [],
     }
 

@@ -48,6 +48,9 @@ export function boxStyle({ x0, y0, x1, y1 }) {
   return { left: percent(x0), top: percent(y0), width: percent(x1 - x0), height: percent(y1 - y0) };
 }
 
+/** One of the page's own sentences, in which backticks mark a command. */
+export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+
 export function notice(title, ...details) {
   return h("div.notice", {}, h("h2", {}, title), details.map((detail) => detail && h("p", {}, detail)));
 }

@@ -1,7 +1,7 @@
 // One window of one video, with what each stage made of it.
 
 import { address, get, go, thumbnail } from "./api.js";
-import { between, boxStyle, clock, h, load, middle, notice, percent, placed, put } from "./dom.js";
+import { between, boxStyle, clock, h, load, middle, notice, percent, placed, prose, put } from "./dom.js";
 import { Player } from "./player.js";
 
 const STRIP = 10;
@@ -45,7 +45,7 @@ export async function inspect({ asked, library, signal }) {
       h("section.panel", {}, player.element),
       h("section.panel", {}, h("h2", {}, "Similarity of frames"), library.tables.includes("embeddings") && matrix,
         h("p.quiet", {}, "Brighter is more alike. Squares are the atomic events, and the orange one is chosen.")),
-      h("section.panel", {}, h("h2", {}, "Events"), rows.length ? rows : notice("No events yet", "Run `momentlab run`."),
+      h("section.panel", {}, h("h2", {}, "Events"), rows.length ? rows : notice("No events yet", prose("Run `momentlab run`.")),
         apart.length > 0 && h("h3", {}, "Other corrections"),
         apart.map((label) => h("p.line", {}, h("span.name", {}, `${between(label)}  ${label.query}`), verdict(label)))),
       first && detail),

@@ -1,7 +1,7 @@
 // Correcting labels, the least sure first. Every verdict is saved at once.
 
 import { address, get, post, thumbnail } from "./api.js";
-import { between, clock, count, h, middle, notice, put } from "./dom.js";
+import { between, clock, count, h, middle, notice, prose, put } from "./dom.js";
 import { verdict } from "./inspect.js";
 import { Player } from "./player.js";
 
@@ -18,8 +18,8 @@ export async function review({ asked, signal }) {
   let { labels, counts } = await fetchQueue();
   if (!labels.length) {
     return Object.keys(counts).length && !asked.video
-      ? notice("Every label has been reviewed", "The next `momentlab run` trains on your corrections.")
-      : notice("No labels yet", "Run `momentlab run` to make pseudo-labels.");
+      ? notice("Every label has been reviewed", prose("The next `momentlab run` trains on your corrections."))
+      : notice("No labels yet", prose("Run `momentlab run` to make pseudo-labels."));
   }
   const [list, tally, facts, status] = [h("div.queue"), h("p.quiet"), h("div.caption"), h("p.status", { role: "status" })];
   const input = h("input", { "aria-label": "Query", maxlength: 2000 });

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { count, h, percent, svg, table } from "./dom.js";
+import { count, h, percent, prose, svg, table } from "./dom.js";
 
 const SYSTEMS = { model: "the model", shuffled: "with shuffled queries", constant: "a constant guess", whole_video: "the whole video", random: "a random span" };
 const METRICS = { miou: "mIoU", "r1@0.5": "R1@0.5", m_viou: "m_vIoU", highlight_map: "Highlight mAP", top5_map: "Top-5 mAP" };
@@ -8,7 +8,7 @@ const MOST_LISTED = 200;
 export async function runs() {
   const { running, stages, troubled, curves, metrics } = await get("runs");
   const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
-  const quiet = (text) => h("p.quiet", {}, text);
+  const quiet = (text) => h("p.quiet", {}, prose(text));
   const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
   const state = (reasons) => !reasons ? h("span.tag", {}, "off") : reasons.length ? h("span.tag.warn", {}, "stale") : h("span.tag.good", {}, "up to date");
   const isAccuracy = metrics[0]?.truth !== "pseudo_labels";

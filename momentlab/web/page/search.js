@@ -1,5 +1,5 @@
 import { address, get, go, thumbnail } from "./api.js";
-import { between, h, load, middle, notice, put } from "./dom.js";
+import { between, h, load, middle, notice, prose, put } from "./dom.js";
 import { Player } from "./player.js";
 
 const PAGE = 12;
@@ -14,7 +14,7 @@ export function search({ asked, library, signal }) {
   };
   const body = h("div");
   if (!library.tables.includes("embeddings")) {
-    put(body, notice("Nothing to search yet", "Run `momentlab run --videos DIR`. Search works as soon as the videos are embedded."));
+    put(body, notice("Nothing to search yet", prose("Run `momentlab run --videos DIR`. Search works as soon as the videos are embedded.")));
   } else if (asked.q) {
     load(body, "Searching…", async () => results(await get("search", asked), asked, signal));
   } else {

@@ -1,5 +1,5 @@
 import { address, post } from "./api.js";
-import { between, count, h, load, notice, put, table } from "./dom.js";
+import { between, count, h, load, notice, prose, put, table } from "./dom.js";
 import { Player } from "./player.js";
 
 const STARTERS = {
@@ -39,7 +39,7 @@ export function sql({ asked, library, signal }) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run();
   };
   // A query that came in a link is shown, and left for the user to run.
-  if (!library.tables.length) put(output, notice("No tables yet", "Run `momentlab run --videos DIR`."));
+  if (!library.tables.length) put(output, notice("No tables yet", prose("Run `momentlab run --videos DIR`.")));
   else if (!asked.query && library.tables.includes("labels")) run();
   return h("div.console", {},
     h("aside.panel", {}, h("h2", {}, "Tables"), h("div.tables", {}, library.tables.map((name) => h("button", { onclick: () => run(`from ${name} limit 50`) }, name)))),

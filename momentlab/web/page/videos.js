@@ -1,5 +1,5 @@
 import { address, get, go, thumbnail } from "./api.js";
-import { clock, count, h, notice } from "./dom.js";
+import { clock, count, h, notice, prose } from "./dom.js";
 
 const PAGE = 48;
 
@@ -12,7 +12,7 @@ export async function videos({ asked }) {
     go(address("/videos", { containing: input.value }));
   };
   const page = (text, start) => start >= 0 && start < total && h("a.button", { href: address("/videos", { ...asked, offset: start }) }, text);
-  const empty = asked.containing ? notice("No video has that in its name") : notice("No videos yet", "Run `momentlab run --videos DIR`.");
+  const empty = asked.containing ? notice("No video has that in its name") : notice("No videos yet", prose("Run `momentlab run --videos DIR`."));
   return [
     h("form.bar", { onsubmit: submit }, input, h("button", {}, "Filter")),
     found.length ? h("div.grid", {}, found.map(card)) : empty,
