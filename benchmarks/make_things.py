@@ -41,7 +41,7 @@ def write_video(path: Path, generator: np.random.Generator) -> list[dict]:
             np.linspace(*(corner + generator.uniform(0, room, (2, 2))), length * RATE).astype(int).tolist()
         )
         for frame, place in zip(frames[first:], places, strict=False):
-            frame.paste(picture, place)
+            frame.paste(picture, tuple(place))
         record = {"caption": sentence, "width": WIDTH, "height": HEIGHT, "img_num": len(frames)}
         records.append(
             record | {"st_frame": first + 1, "bbox": [[*place, *picture.size] for place in places]}

@@ -19,6 +19,7 @@ from momentlab.models.cg_stvg_senses import FrozenSenses, LearningSenses, frozen
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.device import choose_device
+from momentlab.models.image_text import ImageText
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Found, Query
 from momentlab.models.timeline import Timeline
@@ -56,6 +57,7 @@ SIZES = {
         replace(_RECIPE, rate_scales=_RATES, averaging=0.9998),
     ),
 }
+ENOUGH_EXAMPLES, MOST_EPOCHS = 5000, 30  # Few labels get more epochs, until about so many have been seen.
 DETR_TO_OURS = {
     "self_attn_layer_norm": "after_attention.norm",
     "final_layer_norm": "after_block.norm",
@@ -100,7 +102,10 @@ class CgStvgExamples:
         times, held = window.middles[steps], window.steps_of(*span)
         inside = (held.start <= steps) & (steps < held.stop)
         inside[np.abs(times - np.mean(span)).argmin()] = True
-        frames, boxes = self.senses.frames(window, steps), boxes_at(np.asarray(example.track), times)
+        frames, boxes = (
+            self.senses.frames(window, steps, sentence),
+            boxes_at(np.asarray(example.track), times),
+        )
         if "pictures" in frames:
             frames["pictures"], boxes, sentence = augment(frames["pictures"], boxes, sentence, generator)
         return frames, self.senses.words(sentence), boxes, inside
@@ -130,16 +135,20 @@ def train(course: Course) -> Checkpoint:
         )
     options = course.params.cg_stvg
     size = SIZES[options.size]
-    recipe = course.recipe(replace(size.recipe, batch_size=max(size.recipe.batch_size, gpus())))
+    epochs = max(size.recipe.epochs, min(MOST_EPOCHS, ENOUGH_EXAMPLES // len(course.examples)))
+    recipe = course.recipe(
+        replace(size.recipe, epochs=epochs, batch_size=max(size.recipe.batch_size, gpus()))
+    )
     torch.manual_seed(recipe.seed)
-    senses, model = _build(options, course.pretrained)
+    senses, model = _build(options, course.pretrained, course.encoder)
     if isinstance(senses, LearningSenses):
         _start_from_detr(model.network, senses)
     else:
         some = course.examples[:: 1 + len(course.examples) // 64]
-        grids = (senses.frames(example.video, np.array([0]))["appearance"] for example in some)
+        grids = (senses.frames(example.video, np.array([0]), example.query)["appearance"] for example in some)
         model.network.scales[0].fit([grid.reshape(-1, grid.shape[-1]) for grid in grids])  # type: ignore[operator]
         model.network.scales[2].fit([senses.words(example.query) for example in some])  # type: ignore[operator]
+        model.network.scales[3].fit([senses.meaning(example.query)[None] for example in some])  # type: ignore[operator]
     for examples in course.phases:
         course.fit(model, CgStvgExamples(examples, senses, size), recipe)
     about = {"options": options.model_dump(), "longest_moment": longest_moment(course.examples)}
@@ -147,9 +156,12 @@ def train(course: Course) -> Checkpoint:
 
 
 class Model:
-    def __init__(self, checkpoint: Checkpoint, encoder: object) -> None:
+    def __init__(self, checkpoint: Checkpoint, encoder: ImageText) -> None:
         options, self._longest = CgStvg(**checkpoint.about["options"]), checkpoint.about["longest_moment"]
-        self._size, (self._senses, self._model) = SIZES[options.size], _build(options, checkpoint.backbones)
+        self._size, (self._senses, self._model) = (
+            SIZES[options.size],
+            _build(options, checkpoint.backbones, encoder),
+        )
         load_weights(self._model, checkpoint.weights)
         self._model.eval().to(choose_device())
         self._tubes = lru_cache(maxsize=256)(self._find_tubes)
@@ -170,7 +182,7 @@ class Model:
         for window in windows_of(video, most, self._longest):
             every = spread(len(window), min(len(window), most))
             passes = [every[::2], every[1::2]] if len(every) > self._size.frames else [every]
-            frames = [self._senses.frames(window, steps) for steps in passes]
+            frames = [self._senses.frames(window, steps, sentence) for steps in passes]
             batch = gather(frames, [self._senses.words(sentence)] * len(passes))
             found = self._model.tubes({name: part.to(choose_device()) for name, part in batch.items()})
             logits = found.ends[-1].cpu().split([*map(len, passes)])
@@ -193,13 +205,15 @@ def best_ends(logits: torch.Tensor) -> tuple[int, int]:
     return divmod(int(pairs.argmax()), len(logits))
 
 
-def _build(options: CgStvg, models: Mapping[str, Pretrained]) -> tuple[Senses, CgStvgTraining]:
+def _build(
+    options: CgStvg, models: Mapping[str, Pretrained], encoder: ImageText
+) -> tuple[Senses, CgStvgTraining]:
     size, senses = SIZES[options.size], None
     if options.size == "paper":
         senses = LearningSenses(models, size.pixels)
     with torch.random.fork_rng([]):  # Loading draws random numbers, and happens only the first time.
         chosen = senses or frozen_senses(
-            models["cg_stvg.image_model"], models["cg_stvg.text_model"], size.pixels
+            models["cg_stvg.image_model"], models["cg_stvg.text_model"], encoder, size.pixels
         )
     network = CgStvgNetwork(chosen.widths, size.shape, options.context)
     return chosen, CgStvgTraining(senses or torch.nn.Identity(), network, options, size.deviation)

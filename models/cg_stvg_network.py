@@ -155,7 +155,7 @@ class CgStvgNetwork(nn.Module):
         self.shape, self.context, width = shape, context, shape.width
         self.scales = nn.ModuleList(Standardise(given) for given in widths)
         self.projections = nn.ModuleList(nn.Linear(given, width) for given in widths)
-        self.kinds = nn.Parameter(0.02 * torch.randn(3, width))
+        self.kinds = nn.Parameter(0.02 * torch.randn(len(widths), width))
         self.encoder, self.encoder_norm = (
             Encoder(width, shape.heads, shape.layers, shape.hidden),
             nn.LayerNorm(width),
@@ -220,10 +220,11 @@ class CgStvgNetwork(nn.Module):
         """The memory, the pointer's heat, and each frame's first box."""
         frame_mask, width = batch["frame_mask"], self.shape.width
         owners, numbers = frame_mask.nonzero().T
-        appearance, motion, words = (
+        names = ("appearance", "motion", "words", "meaning")  # Only a network that points has the last.
+        appearance, motion, words, *meaning = (
             project(scale(batch[name])) + kind
             for name, scale, project, kind in zip(
-                ("appearance", "motion", "words"), self.scales, self.projections, self.kinds, strict=True
+                names, self.scales, self.projections, self.kinds, strict=False
             )
         )
         grids, word_mask = (centres_of(appearance), centres_of(motion)), batch["word_mask"][owners]
@@ -234,7 +235,7 @@ class CgStvgNetwork(nn.Module):
         states = self.encoder_norm(self.encoder(tokens, mask, positions))
         if self.pointer:
             count = appearance.shape[1] * appearance.shape[2]
-            heat, box = self.pointer(states[:, :count], centres[:count], _mean(words[owners], word_mask))
+            heat, box = self.pointer(states[:, :count], centres[:count], meaning[0])
             marks = functional.pad(heat.sigmoid(), (0, states.shape[1] - count))
             states = states + marks[..., None] * self.pointer.mark
         else:

@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from momentlab.errors import MomentlabError, TransientError
 from momentlab.models.blocks import imagenet, pad
+from momentlab.models.image_text import ImageText
 from momentlab.models.per_frame import PerFrame
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.timeline import Timeline
@@ -64,14 +65,17 @@ class Words(nn.Module):
 class FrozenSenses:
     """The small size: each frame and sentence is read once, and motion is the difference between frames."""
 
-    def __init__(self, image: Pretrained, text: Pretrained, pixels: tuple[int, int]) -> None:
+    def __init__(
+        self, image: Pretrained, text: Pretrained, encoder: ImageText, pixels: tuple[int, int]
+    ) -> None:
         appearance, self._words = Appearance(image, in_context=True), Words(text)
-        self.widths = [appearance.width, 2 * PATCH**2, self._words.width]
+        self._encoder, self._meanings = encoder, dict[str, np.ndarray]()
+        self.widths = [appearance.width, 2 * PATCH**2, self._words.width, len(self.meaning("a"))]
         self._appearance = PerFrame(partial(_appearance, appearance, pixels))
         self._thumbnails = PerFrame(_thumbnails)
         self._sentences: dict[str, np.ndarray] = {}
 
-    def frames(self, video: Timeline, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def frames(self, video: Timeline, steps: np.ndarray, sentence: str) -> dict[str, np.ndarray]:
         before, now, after = (
             self._thumbnails(video, video.middles[(steps + shift).clip(0, len(video) - 1)])
             for shift in (-1, 0, 1)
@@ -83,6 +87,7 @@ class FrozenSenses:
         return {
             "appearance": self._appearance(video, video.middles[steps]),
             "motion": patches.reshape(*patches.shape[:3], -1),
+            "meaning": np.tile(self.meaning(sentence), (len(steps), 1)),
         }
 
     def words(self, sentence: str) -> np.ndarray:
@@ -90,6 +95,12 @@ class FrozenSenses:
             tokens = torch.from_numpy(self._words.tokens(sentence))[None]
             self._sentences[sentence] = run_frozen(self._words, tokens)[0].astype(np.float16)
         return self._sentences[sentence]
+
+    def meaning(self, sentence: str) -> np.ndarray:
+        """The image-text model's vector, which knows that a woman is a person before any label says so."""
+        if sentence not in self._meanings:
+            self._meanings[sentence] = self._encoder.embed_texts([sentence])[0]
+        return self._meanings[sentence]
 
 
 class LearningSenses(nn.Module):
@@ -105,7 +116,7 @@ class LearningSenses(nn.Module):
         )
         self.widths = [self.appearance.width, SWIN_WIDTH, self.text.width]
 
-    def frames(self, video: Timeline, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def frames(self, video: Timeline, steps: np.ndarray, sentence: str) -> dict[str, np.ndarray]:
         return {
             "pictures": np.stack(
                 [picture.resize(self.pixels) for picture in video.stream(video.middles[steps])]

@@ -11,6 +11,7 @@ from momentlab.models.tubes import Tube, best_tube, subject_of
 from momentlab.storage.tables import Row
 
 LEAST_SECONDS = 2  # Shorter events are the frames of one gesture, and their ends mean nothing.
+WHOLE_STAY = 2.5  # A thing in view for up to this many times the event is labelled for its whole stay.
 
 
 def pair(
@@ -38,7 +39,11 @@ def _described(
         steps, vector = video.steps_of(start, end), encoder.embed_phrases([text])[0] if encoder else None
         tube = best_tube(tubes, steps, Query(text, vector))
         if tube and tube.label == subject_of(text, names):
-            yield tube, tube.inside(steps), {"event_id": label["event_id"], "query": text, "source": "label"}
+            inside = tube.inside(steps)
+            inside = (
+                list(tube.boxes) if len(tube.boxes) <= WHOLE_STAY * (steps.stop - steps.start) else inside
+            )
+            yield tube, inside, {"event_id": label["event_id"], "query": text, "source": "label"}
 
 
 def _alone(tubes: Sequence[Tube]) -> Iterator[tuple[Tube, list[int], Row]]:

@@ -12,6 +12,7 @@ from momentlab.models import cg_stvg
 from momentlab.models import cg_stvg_losses as losses
 from momentlab.models.cg_stvg_network import CgStvgNetwork, Shape, centres_of, pool
 from momentlab.models.cg_stvg_senses import gather
+from momentlab.models.image_text import ImageText
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Query
 from momentlab.models.timeline import Timeline
@@ -26,6 +27,11 @@ def backbones(tiny, monkeypatch):
         monkeypatch.setitem(cg_stvg.SIZES, name, replace(size, pixels=(48, 32), shape=shape))
     names = {"cg_stvg.image_model": "detr", "cg_stvg.text_model": "roberta"}
     return {key: Pretrained(str(tiny / name), "") for key, name in names.items()}
+
+
+@pytest.fixture
+def encoder(tiny):
+    return ImageText(Pretrained(str(tiny / "siglip"), "test-siglip"))
 
 
 def test_box_losses_by_hand():
@@ -68,10 +74,13 @@ def test_the_start_is_never_after_the_end():
 def test_padding_and_batch_order_change_nothing_and_no_label_is_needed(context, points):
     generator, network = (
         np.random.default_rng(0),
-        CgStvgNetwork([4, 5, 6], Shape(16, 2, 16, 2, points), context).eval(),
+        CgStvgNetwork([4, 5, 6, 7][: 3 + points], Shape(16, 2, 16, 2, points), context).eval(),
     )
     draw = partial(generator.random, dtype=np.float32)
-    frames = [{"appearance": draw((n, 2, 3, 4)), "motion": draw((n, 1, 2, 5))} for n in (4, 2)]
+    frames = [
+        {"appearance": draw((n, 2, 3, 4)), "motion": draw((n, 1, 2, 5)), "meaning": draw((n, 7))}
+        for n in (4, 2)
+    ]
     words = [draw((n, 6)) for n in (5, 3)]
     both, alone = network(gather(frames, words)), network(gather(frames[1:], words[1:]))
     for name in ("ends", "inside", "boxes"):
@@ -132,11 +141,11 @@ def mean_viou(model, cases, sentences):
     )
 
 
-def test_it_learns_which_thing_and_when(backbones, tmp_path):
+def test_it_learns_which_thing_and_when(backbones, encoder, tmp_path):
     generator = np.random.default_rng(0)
     labels, unseen = ([one for _ in range(videos) for one in three_things(generator)] for videos in (80, 12))
-    course = course_of(labels, tmp_path, pretrained=backbones, train={"epochs": 12, "learning_rate": 4e-3})
-    model, sentences = cg_stvg.Model(cg_stvg.train(course), None), [case.query for case in unseen]
+    course = course_of(labels, tmp_path, encoder, backbones, train={"epochs": 12, "learning_rate": 4e-3})
+    model, sentences = cg_stvg.Model(cg_stvg.train(course), encoder), [case.query for case in unseen]
     assert mean_viou(model, unseen, np.roll(sentences, 1)) < 0.1 < 0.5 < mean_viou(model, unseen, sentences)
 
 
