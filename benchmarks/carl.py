@@ -54,6 +54,7 @@ def main(jhmdb: Path) -> None:
     videos = [timeline(frames_of(clip)) for clips, _ in splits for clip in clips]
     looks = carl.looks_of(videos, options, resnet)
     encoders = {"the clock alone": lambda _: np.arange(STEPS)[:, None], "frozen ResNet-50": unit}
+    encoders["the same, less each clip's mean"] = lambda vectors: unit(vectors - vectors.mean(axis=0))
     for name, loss in {"plain contrast": "plain", "CARL": "sequence"}.items():
         with tempfile.TemporaryDirectory() as folder:
             chosen = Carl(mode="frames", loss=loss)

@@ -23,7 +23,7 @@ from momentlab.params import Params, Tvp
 
 ACTIONS = {"golf": "someone plays golf", "brush_hair": "someone brushes their hair"}
 STEPS = 8
-TRAIN = {"epochs": 8}
+EPOCHS, STAGES = 9, 3  # A variant with prompts spreads its epochs over the stages.
 NO_PROMPTS = {"visual_prompts": "none", "text_prompts": 0}
 VARIANTS = {
     "no prompts": NO_PROMPTS,
@@ -32,7 +32,6 @@ VARIANTS = {
     "no prompts, no distance loss": NO_PROMPTS | {"distance_weight": 0},
     "no prompts, no duration loss": NO_PROMPTS | {"duration_weight": 0},
     "text prompts": {"visual_prompts": "none"},
-    "visual prompts": {"text_prompts": 0},
     "both prompts": {},
 }
 
@@ -64,9 +63,10 @@ def main(jhmdb: Path) -> None:
     names = {f"tvp.{key}": getattr(Tvp(), key) for key in ("image_model", "text_model")}
     backbones = {key: Pretrained(name, hub_revision(name)) for key, name in names.items()}
     for name, options in VARIANTS.items():
+        train = {"epochs": EPOCHS if name.startswith("no prompts") else EPOCHS // STAGES}
         with tempfile.TemporaryDirectory() as folder:
             model = tvp.Model(
-                tvp.train(Course([labels], Params(tvp=options, train=TRAIN), Path(folder), None, backbones)),
+                tvp.train(Course([labels], Params(tvp=options, train=train), Path(folder), None, backbones)),
                 None,
             )
         started, row = time.process_time(), [name]

@@ -37,7 +37,6 @@ SIZES = {
     "paper": Size(240, 224, 1000, _RECIPE),
 }
 LOOKS = 4  # The small size's ResNet is frozen, and sees each video this many times beforehand.
-TINT = 0.5  # Vectors cannot be recoloured afresh. Each view is shifted by this many deviations instead.
 PICTURES_AT_ONCE = 32
 
 
@@ -46,7 +45,6 @@ class Views:
     videos: Sequence[Timeline]
     options: Carl
     looks: Sequence[np.ndarray]  # For each video, its frames' vectors under each look. Empty for pictures.
-    tint: np.ndarray | float = 0
 
     def __len__(self) -> int:
         return len(self.videos)
@@ -54,8 +52,7 @@ class Views:
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
         size, frames, times = SIZES[self.options.size], [], []
         for index in indices:
-            views = draw_views(len(self.videos[index]), size.steps, self.options.sampler, generator)
-            for steps in [views[0]] * 2 if self.options.loss == "plain" else views:
+            for steps in draw_views(len(self.videos[index]), size.steps, self.options.sampler, generator):
                 frames.append(self._frames(index, steps, generator))
                 times.append(steps.astype(np.float32))
         return dict(zip(("times", "mask"), pad(times), strict=True)) | {"frames": torch.cat(frames)}
@@ -66,7 +63,7 @@ class Views:
             pictures = video.frames_at(video.middles[steps])
             return look(pictures, SIZES[self.options.size].pixels, int(generator.integers(2**62)))
         vectors = self.looks[index][generator.integers(len(self.looks[index])), steps]
-        return torch.from_numpy(vectors + self.tint * generator.normal(size=vectors.shape[1])).float()
+        return torch.from_numpy(vectors).float()
 
 
 def looks_of(videos: Sequence[Timeline], options: Carl, resnet: Pretrained | None) -> list[np.ndarray]:
@@ -91,12 +88,13 @@ def train(
     size, eye = SIZES[options.size], load_eye(options, resnet) if options.size == "paper" else None
     if not eye and not looks:
         looks = looks_of(videos, options, resnet)
+    looks = [*map(_changes, looks)]
     about = {"options": options.model_dump(), "width": eye.width if eye else looks[0].shape[2]}
     torch.manual_seed(options.seed)
     network = _network(about, eye)
     if looks:
         network.scale.fit([every[0] for every in looks])
-    views = Views(videos, options, looks, TINT * network.scale.scale.numpy())
+    views = Views(videos, options, looks)
     batch_size = max(size.recipe.batch_size, gpus())
     recipe = replace(size.recipe, epochs=options.epochs or size.recipe.epochs, seed=options.seed)
     curves = fit(network, views, replace(recipe, batch_size=batch_size), resume, "carl")
@@ -121,7 +119,10 @@ class Encoder:
 
     @torch.inference_mode()
     def in_context(self, vectors: np.ndarray) -> np.ndarray:
-        features = []
+        features, vectors = (
+            [],
+            vectors if self._eye and self._eye.learns else _changes(vectors).astype(np.float32),
+        )
         for chunk in np.array_split(vectors, math.ceil(len(vectors) / self._size.chunk)):
             frames, mask = (part.to(choose_device()) for part in pad([chunk]))
             features.append(self._network.features(frames[0], mask).cpu().numpy())
@@ -142,6 +143,12 @@ def load_eye(options: Carl, resnet: Pretrained | None) -> Eye | None:
 def seen_by(eye: Eye, video: Timeline, pixels: int, seed: int | None = None) -> np.ndarray:
     parts = np.array_split(video.middles, math.ceil(len(video) / PICTURES_AT_ONCE))
     return np.concatenate([run_frozen(eye, look(video.frames_at(part), pixels, seed)) for part in parts])
+
+
+def _changes(vectors: np.ndarray) -> np.ndarray:
+    """Frozen vectors are mostly the place and its colours, which would drown what happens in it."""
+    apart = vectors - vectors.mean(axis=-2, keepdims=True, dtype=np.float32)
+    return (apart / (apart.std(axis=(-2, -1), keepdims=True) + 1e-4)).astype(np.float16)
 
 
 def _network(about: dict, eye: Eye | None) -> CarlNetwork:

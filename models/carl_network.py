@@ -78,7 +78,8 @@ class CarlNetwork(nn.Module):
         views = scatter(projected, mask)
         with torch.autocast(mask.device.type, enabled=False):
             if self.options.loss == "plain":
-                return {"contrast": plain_loss(views[::2][mask[::2]], views[1::2][mask[1::2]])}
+                same = (times[::2, :, None] == times[1::2, None]) & mask[::2, :, None] & mask[1::2, None]
+                return {"contrast": plain_loss(views[::2][same.any(2)], views[1::2][same.any(1)])}
             first, second = ((views[side::2], times[side::2], mask[side::2]) for side in (0, 1))
             variance = self.options.variance
             return {
@@ -101,7 +102,7 @@ def sequence_loss(view: View, other: View, variance: float) -> Tensor:
 def plain_loss(first: Tensor, second: Tensor) -> Tensor:
     """For comparison: a frame should match itself in the other view, and no other frame of the batch."""
     likeness = first @ second.T / TEMPERATURE
-    return -(likeness.log_softmax(0) + likeness.log_softmax(1)).diagonal().mean()
+    return -(likeness.log_softmax(0) + likeness.log_softmax(1)).diagonal().sum() / max(len(first), 1)
 
 
 def _normalised_layer(inputs: int, outputs: int) -> tuple[nn.Module, ...]:
