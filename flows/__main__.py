@@ -10,7 +10,7 @@ from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.flows.stage_command import leave_failure
 from momentlab.storage.layout import Layout
-from momentlab.storage.processes import exit_with, identify
+from momentlab.storage.processes import collect_less_often, exit_with, identify
 
 
 def run(layout: Layout, targets: list[str], force: bool) -> None:
@@ -28,6 +28,7 @@ def schedule(layout: Layout, **arguments: Any) -> None:
 
 
 def main(action: str, arguments: str) -> int:
+    collect_less_often()
     exit_with(identify(os.getppid()))
     layout = Layout.at(".")
     try:

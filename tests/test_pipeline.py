@@ -25,8 +25,8 @@ def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
         stored = pq.read_schema(snapshot.header(table))
         assert stored.equals(SCHEMAS[table])
         assert stored.metadata[FORMAT_FIELD.encode()] == b"1"
-        assert content
-    assert sorted(column(finished, "show tables")) == sorted(TABLES)
+        assert bool(content) == (table not in ("carl_features", "tubes", "pseudo_tubes"))  # Those are off.
+    assert sorted(column(finished, "show tables")) == sorted([*TABLES, "corrections", "labels"])
     assert column(finished, "select distinct video from embeddings order by 1") == [
         "a.mp4",
         "b.mp4",

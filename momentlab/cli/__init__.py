@@ -1,5 +1,6 @@
 """The `momentlab` command. Results go to standard output; progress and errors go to standard error."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,11 +9,13 @@ from momentlab.cli import running, reading  # isort: skip - they add the command
 from momentlab.cli.app import app
 from momentlab.console import say
 from momentlab.errors import MomentlabError
+from momentlab.storage.processes import collect_less_often
 
 __all__ = ["main", "reading", "running"]
 
 
 def main() -> None:
+    collect_less_often()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Tidy up as after Ctrl-C.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -22,3 +25,5 @@ def main() -> None:
     except (MomentlabError, OSError) as error:
         say(f"error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python would search everything for garbage on its way out.

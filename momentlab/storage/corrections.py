@@ -4,6 +4,7 @@ The file only ever grows. Each line is the whole state of one label, and its las
 """
 
 import json
+import math
 import os
 from collections import Counter
 from datetime import UTC, datetime
@@ -75,4 +76,6 @@ def _parse(line: bytes, where: str) -> dict[str, Any]:
             name == "verdict" and record[name] not in VERDICTS
         ):
             raise MomentlabError(f"{where}: {name} cannot be {record.get(name)!r}.")
+    if not 0 <= record["start_seconds"] < record["end_seconds"] < math.inf or not record["query"].strip():
+        raise MomentlabError(f"{where}: a label needs a span that runs forwards, and a query.")
     return record

@@ -1,5 +1,6 @@
-"""Telling whether another process still lives, and not outliving it."""
+"""Our own processes: starting quickly, telling whether another lives, and not outliving it."""
 
+import gc
 import os
 import threading
 import time
@@ -9,6 +10,11 @@ from typing import TypedDict
 class Process(TypedDict):
     pid: int
     started: float  # Process ids are reused.
+
+
+def collect_less_often() -> None:
+    """Importing Prefect, DVC or PyTorch makes no garbage, yet looking for it takes a third of the time."""
+    gc.set_threshold(100_000)
 
 
 def identify(pid: int) -> Process:
