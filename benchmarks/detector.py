@@ -19,7 +19,7 @@ from momentlab.storage.tables import read_rows
 from momentlab.tasks.inputs import read_timeline
 from momentlab.tasks.nouns import detect, most_frequent
 
-EVENTS = 8
+EVENTS = 6
 
 
 def main(workspace: Path) -> None:

@@ -66,6 +66,7 @@ def tiny(shared):
         tiny_models.save_image_text(folder / "clip", "CLIP")
         tiny_models.save_language_model(folder / "roberta")
         tiny_models.save_detector(folder / "detr")
+        tiny_models.save_detector(folder / "calm-detr", spread=0.02)
         tiny_models.save_tvp_backbones(folder)
 
     return shared("tiny", make)

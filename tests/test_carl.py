@@ -80,7 +80,7 @@ def test_it_learns_to_match_unseen_takes_better_than_the_embeddings_or_the_clock
     def progress():
         return np.cumsum(pace := generator.uniform(0.1, 1, 4).repeat(8) ** 2) / pace.sum()
 
-    options = Carl(mode="embeddings", epochs=4, variance=4)
+    options = Carl(mode="embeddings", epochs=8, variance=4)
     videos = [take(generator, progress()) for _ in range(240)]
     encode = carl.Encoder(carl.train(videos, options, None, tmp_path / "resume"))
     errors = []

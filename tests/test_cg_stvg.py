@@ -25,7 +25,7 @@ def backbones(tiny, monkeypatch):
     for name, size in cg_stvg.SIZES.items():
         shape = replace(size.shape, width=32, hidden=32, layers=2 if name == "paper" else 1)
         monkeypatch.setitem(cg_stvg.SIZES, name, replace(size, pixels=(48, 32), shape=shape))
-    names = {"cg_stvg.image_model": "detr", "cg_stvg.text_model": "roberta"}
+    names = {"cg_stvg.image_model": "calm-detr", "cg_stvg.text_model": "roberta"}
     return {key: Pretrained(str(tiny / name), "") for key, name in names.items()}
 
 

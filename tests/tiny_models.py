@@ -47,7 +47,8 @@ def save_language_model(folder):
     words.save_pretrained(folder)
 
 
-def save_detector(folder):
+def save_detector(folder, spread=0.5):
+    """With a large `spread` it finds boxes. With a small one its encoder leaves the picture legible."""
     torch.manual_seed(0)
     backbone = hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], out_features=["stage2"])
     layers = {
@@ -57,7 +58,7 @@ def save_detector(folder):
     }
     labels = dict(enumerate(["N/A", "person", "cup", "chair"]))
     config = hf.DetrConfig(
-        backbone_config=backbone, d_model=32, num_queries=4, id2label=labels, init_std=0.5, **layers
+        backbone_config=backbone, d_model=32, num_queries=4, id2label=labels, init_std=spread, **layers
     )
     hf.DetrForObjectDetection(config).save_pretrained(folder)
     hf.DetrImageProcessor().save_pretrained(folder)
