@@ -29,6 +29,7 @@ START_WEIGHTS = {
 }
 
 TYPICAL_SECONDS = 5.0  # The median of a log-logistic prior, whose tails allow for any length.
+LEAST_SECONDS = 2  # A shorter clip is one gesture, and has no parts worth telling apart.
 EXACT_STEPS = 32  # Longer spans are placed on ever coarser grids, which keeps their number linear.
 CONTENDERS = 400
 COSINE_NOISE = 1e-3
@@ -48,6 +49,9 @@ class SpanModel:
         self._weights = np.array([(learnt or START_WEIGHTS)[name] for name in START_WEIGHTS], dtype=float)
 
     def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
+        if video.duration_seconds < LEAST_SECONDS:
+            yield Found((float(video.edges[0]), float(video.edges[-1])), 1.0)
+            return
         found = candidates(video, query)
         spans, logits = found.spans, found.prior + found.measures @ self._weights
         while len(spans):

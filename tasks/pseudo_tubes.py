@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from momentlab.metrics.tubes import as_records
 from momentlab.models.image_text import ImageText
 from momentlab.models.query import Query
+from momentlab.models.span_model import LEAST_SECONDS
 from momentlab.models.timeline import Timeline
 from momentlab.models.tubes import Tube, best_tube, subject_of
 from momentlab.storage.tables import Row
 
-LEAST_SECONDS = 2  # Shorter events are the frames of one gesture, and their ends mean nothing.
 WHOLE_STAY = 2.5  # A thing in view for up to this many times the event is labelled for its whole stay.
 
 
