@@ -49,10 +49,6 @@ class PsvlExamples:
     def __len__(self) -> int:
         return len(self.examples)
 
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.array([min(len(example.video), MOST_STEPS) for example in self.examples])
-
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
         chosen = [self.examples[index] for index in indices]
         windows = [example.video.around(example.spans[0], MOST_STEPS, generator) for example in chosen]
