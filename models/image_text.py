@@ -10,11 +10,11 @@ from types import ModuleType
 
 import numpy as np
 from PIL import Image, ImageOps
-from tokenizers import Tokenizer
 
 from momentlab.console import progress
 from momentlab.models.pretrained import Pretrained, cached, cached_arrays
 from momentlab.models.runtime import DEFINITIONS_VERSION, Network, load_network
+from momentlab.models.tokens import encode
 from momentlab.models.vectors import unit
 from momentlab.storage.files import read_json
 
@@ -67,7 +67,7 @@ class ImageText:
     def words_of(self, text: str) -> list[tuple[str, list[int]]]:
         """Each word, with the rows of `token_states` that belong to it."""
         text = plain_text(text)
-        ends = [end for _, end in self._tokenizer.encode(text).offsets[:MOST_TOKENS]]
+        ends = [end for _, end in encode(self._folder / "tokenizer.json", text).offsets[:MOST_TOKENS]]
         words = re.finditer(r"\S+", text)
         return [
             (word[0], [row for row, end in enumerate(ends) if word.start() < end <= word.end()])
@@ -75,12 +75,8 @@ class ImageText:
         ]
 
     def _tokens(self, text: str) -> np.ndarray:
-        ids = self._tokenizer.encode(text).ids
+        ids = encode(self._folder / "tokenizer.json", text).ids
         return np.array(ids + [-1] * (self._inputs["text_length"] - len(ids)))
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        return Tokenizer.from_file(str(self._folder / "tokenizer.json"))
 
     @cached_property
     def _image_tower(self) -> Network:

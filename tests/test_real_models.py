@@ -12,9 +12,13 @@ from clips import write_clip
 from driving import call, column, momentlab, search
 from PIL import Image, ImageOps
 from skimage import data
+from tokenizers import Tokenizer
 
 from momentlab import Workspace
 from momentlab.metrics.spans import iou
+from momentlab.models.image_text import plain_text
+from momentlab.models.tokens import encode
+from momentlab.tasks.inputs import encoder_of
 
 CATS = [("morning.mp4", 5, 11), ("trips/night.mp4", 14, 18)]
 
@@ -53,6 +57,13 @@ def test_labels_name_what_is_there(demo):
 )
 def test_search_finds_each_cat_and_nothing_else(demo, query):
     assert places(demo.search(query)) == CATS
+
+
+def test_the_cut_down_tokenizer_gives_the_same_tokens(demo):
+    path = encoder_of(demo.results(), demo.layout)._folder / "tokenizer.json"
+    whole, manual = Tokenizer.from_file(str(path)), (Path(__file__).parents[1] / "docs/models.md").read_text()
+    for line in map(plain_text, manual.splitlines()):
+        assert encode(path, line).ids == whole.encode(line).ids
 
 
 def test_nothing_is_found_for_what_is_not_there(demo):
