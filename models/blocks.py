@@ -28,7 +28,9 @@ def scatter(rows: Tensor, mask: Tensor) -> Tensor:
 def imagenet(pictures: Tensor) -> Tensor:
     """From RGB bytes, (batch, height, width, 3), to what a network trained on ImageNet takes."""
     mean, deviation = torch.tensor(IMAGENET, device=pictures.device)
-    return ((pictures - mean) / deviation).permute(0, 3, 1, 2)
+    pixels = ((pictures - mean) / deviation).permute(0, 3, 1, 2)
+    # Channels last is faster, but on a CPU its backward pass corrupts memory in narrow, strided layers.
+    return pixels.contiguous() if torch.is_grad_enabled() else pixels
 
 
 class Attention(nn.Module):

@@ -118,7 +118,7 @@ class TvpNetwork(nn.Module):
         backbone = self.parts.model.vision_model.backbone
 
         def compute(videos: Tensor) -> Tensor:
-            pictures = self.pixels(videos).flatten(0, 1).contiguous(memory_format=torch.channels_last)
+            pictures = self.pixels(videos).flatten(0, 1)
             return backbone(pictures)["feature_maps"][0].unflatten(0, videos.shape[:2])
 
         weights = [*backbone.parameters(), *self.parts.model.visual_prompter.parameters()]

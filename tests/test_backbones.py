@@ -66,8 +66,14 @@ from skimage import data
 from momentlab.models import runtime
 from momentlab.models.image_text import ImageText
 from momentlab.models.pretrained import Pretrained
-runtime._has_vnni = lambda: False
-model, pictures = Pretrained({str(tiny / "siglip")!r}, "test-siglip"), [Image.fromarray(data.retina())]
+import openvino
+
+def core(make=openvino.Core):  # OpenVINO would still see this CPU's bfloat16.
+    (made := make()).set_property("CPU", {{"INFERENCE_PRECISION_HINT": "f32"}})
+    return made
+
+runtime._has_vnni, openvino.Core = lambda: False, core
+model, pictures = Pretrained({str(tiny / "siglip")!r}, "test-avx2"), [Image.fromarray(data.retina())]
 print(np.dot(*(next(ImageText(model, precision).embed_pictures(pictures)) for precision in ("int8", "full"))))
 """
     done = call(tmp_path, sys.executable, "-c", script, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})

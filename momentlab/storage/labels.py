@@ -11,7 +11,7 @@ from momentlab.storage.layout import Layout
 _CORRECTIONS = f"""
 create view corrections as
 select saved.* replace (coalesce(videos.video, saved.video) as video)
-from temp.saved_corrections as saved left join videos using (video_id)
+from _saved.lines as saved left join videos using (video_id)
 where verdict != '{UNREVIEWED}'
 """
 
@@ -45,6 +45,7 @@ where verdict != 'rejected'
 def add_label_views(connection: duckdb.DuckDBPyConnection, layout: Layout) -> None:
     rows, shape = list(read_corrections(layout).values()), [COLUMNS | {"revision": "bigint"}]
     parsed = f"unnest(from_json($1, '{json.dumps(shape)}'), max_depth := 2)"
-    connection.execute(f"create temp table saved_corrections as select {parsed}", [json.dumps(rows)])
+    connection.execute("attach ':memory:' as _saved")  # Out of the way of `show tables`.
+    connection.execute(f"create table _saved.lines as select {parsed}", [json.dumps(rows)])
     connection.execute(_CORRECTIONS)
     connection.execute(_LABELS)
