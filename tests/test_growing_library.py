@@ -29,7 +29,7 @@ def test_added_replaced_and_deleted_videos(workspace):
         "nouns": 2,
         "verbs": 2,
     }
-    for table in (*PER_VIDEO_TABLES, "videos", "pseudo_labels"):
+    for table in {*PER_VIDEO_TABLES, "videos", "pseudo_labels"} - {"carl_features", "tubes"}:  # Both are off.
         assert videos_in(workspace, table) == ["a.mp4", "more/c.mkv", "new.mp4"]
     assert column(workspace, "select max(end_seconds) from pseudo_labels where video = 'a.mp4'")[0] <= 6
 
