@@ -1,11 +1,13 @@
 """Decoding one video into the store. This runs in a child process, which is expendable."""
 
+import errno
 import faulthandler
 import io
 import os
 import signal
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -14,18 +16,19 @@ from typing import Any
 
 from momentlab import limits
 from momentlab.console import say
-from momentlab.formats.sampling import sample
-from momentlab.formats.video import Shown, UnreadableError, open_video
+from momentlab.formats.sampling import WrongHeaderError, checked_against_header, sample, sampling_rate
+from momentlab.formats.video import DecodedFrame, open_video
 from momentlab.formats.video_decord import DistrustError, decord_frames
+from momentlab.formats.video_file import SystemReadError, UnreadableError, reading_errors
 from momentlab.params import Frames
 from momentlab.storage.hashes import signature
 from momentlab.storage.processes import Process, exit_with
 from momentlab.storage.store import Slot
-from momentlab.storage.tables import Row, TableWriter
+from momentlab.storage.tables import Row
 
 JPEG_QUALITY = 90
 ROWS_IN_GROUP = 128
-LEAST_SAMPLES = 4  # One frame of a short clip could not show which way anything moves.
+RETRY_PAUSE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,46 @@ def prepare_process(parent: Process) -> None:
 
 
 def decode(request: Request) -> bool:
-    _postpone_deadline()
+    """Fill the slot with frames or with the reason for none. Return False if the file has changed."""
+    try:
+        with suppress(SystemReadError, MemoryError):
+            return _attempt(request)
+        time.sleep(RETRY_PAUSE_SECONDS)
+        return _attempt(request)
+    except (SystemReadError, MemoryError) as error:
+        return postpone(request, error)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def skip(request: Request, reason: str) -> bool:
+    """Note a fault of the file, which stands for as long as its content does."""
+    try:
+        if not _unchanged(request):
+            return False
+    except OSError as error:
+        return postpone(request, error)
+    _note(request, {"status": "skipped", "reason": reason})
+    return True
+
+
+def postpone(request: Request, error: OSError | MemoryError) -> bool:
+    """Note a fault of the system, which stands only until the next run."""
+    with suppress(OSError):  # The same fault may hide the file's signature.
+        if not _unchanged(request):
+            return False
+    cause = (error.strerror or str(error)) if isinstance(error, OSError) else os.strerror(errno.ENOMEM)
+    reason = f"the file could not be read ({cause}); the next run tries again"
+    _note(request, {"status": "skipped", "reason": reason, "retry": True})
+    return True
+
+
+def _note(request: Request, notes: dict[str, Any]) -> None:
+    with request.slot.writer() as writer:
+        writer.note(notes)
+
+
+def _attempt(request: Request) -> bool:
     try:
         if request.params.reader == "decord":
             try:
@@ -57,75 +99,89 @@ def decode(request: Request) -> bool:
         return _store(request, "pyav")
     except UnreadableError as reason:
         return skip(request, str(reason))
-    except (FileChangedError, FileNotFoundError):
+    except FileChangedError:
         return False
-    finally:
-        faulthandler.cancel_dump_traceback_later()
 
 
-def skip(request: Request, reason: str) -> bool:
-    if unchanged := _unchanged(request):
-        with request.slot.writer() as writer:
-            writer.note({"status": "skipped", "reason": reason})
-    return unchanged
-
-
-def _store(request: Request, reader: str) -> bool:
-    with request.slot.writer() as writer:
-        writer.note(_write_frames(request, reader, writer))
-        if not _unchanged(request):
-            raise FileChangedError
+def _store(request: Request, reader: str, per_second: float | None = None) -> bool:
+    """With no rate of sampling given, take it from the header, and start again if that proves wrong."""
+    _extend_deadline()
+    notes: dict[str, Any] = {}
+    try:
+        with request.slot.writer() as writer, closing(_read(request, reader, per_second, notes)) as rows:
+            while group := list(islice(rows, ROWS_IN_GROUP)):
+                writer.add_rows(group)
+            writer.note(notes)
+            with reading_errors():
+                is_unchanged = _unchanged(request)
+            if not is_unchanged:
+                raise FileChangedError
+    except WrongHeaderError as error:
+        return _store(request, reader, error.per_second)
     return True
 
 
-def _write_frames(request: Request, reader: str, writer: TableWriter) -> dict[str, Any]:
-    with open_video(request.path, request.params.long_side) as video:
-        per_second = max(request.params.per_second, LEAST_SAMPLES / max(video.rough_seconds or 1e9, 0.1))
+def _read(
+    request: Request, reader: str, per_second: float | None, notes: dict[str, Any]
+) -> Generator[Row, None, None]:
+    """Yield the rows and then fill in `notes`. As a generator, it never sees the errors of writing."""
+    params = request.params
+    with reading_errors(), open_video(request.path, params.long_side, _extend_deadline) as video:
+        header_seconds = video.recording.header_seconds
+        rate = per_second or sampling_rate(params.per_second, header_seconds)
         if reader == "decord":
-            frames = decord_frames(request.path, request.params.long_side)
+            frames = decord_frames(video, params.long_side)
         else:
-            frames = video.frames(per_second, request.threads)
-        rows = _rows(_watched(frames), per_second, request.slot.video_id)
-        while group := list(islice(rows, ROWS_IN_GROUP)):
-            writer.add_rows(group)
-            last = group[-1]
-        return {
-            "status": "partial" if video.problem else "ok",
-            "reason": video.problem,
-            "duration_seconds": last["end_seconds"],
-            "width": video.size[0],
-            "height": video.size[1],
-            "frames": last["frame"] + 1,
-            "reader": reader,
-        }
+            frames = video.frames(rate, request.threads)
+        frames = _watched(frames)
+        if per_second is None:
+            frames = checked_against_header(frames, video, header_seconds, params.per_second)
+        for row in _rows(frames, rate, request.slot.video_id):
+            yield row
+        notes.update(
+            status="partial" if video.problem else "ok",
+            reason=video.problem,
+            duration_seconds=row["end_seconds"],
+            width=video.size[0],
+            height=video.size[1],
+            frames=row["frame"] + 1,
+            reader=reader,
+        )
 
 
-def _rows(frames: Iterable[Shown], per_second: float, video_id: str) -> Iterator[Row]:
-    encoded, picture = None, io.BytesIO()
+def _rows(frames: Iterable[DecodedFrame], per_second: float, video_id: str) -> Iterator[Row]:
+    encoded_frame = None
+    jpeg = b""
     for number, taken in enumerate(sample(frames, per_second)):
-        if taken.shown is not encoded:
-            encoded, picture = taken.shown, io.BytesIO()
-            encoded.picture().save(picture, "JPEG", quality=JPEG_QUALITY)
+        if taken.frame is not encoded_frame:
+            encoded_frame = taken.frame
+            jpeg = _jpeg(taken.frame)
         yield {
             "video_id": video_id,
             "frame": number,
-            "time_seconds": round(encoded.start_seconds, 6),
+            "time_seconds": round(taken.frame.start_seconds, 6),
             "start_seconds": taken.start_seconds,
             "end_seconds": taken.end_seconds,
-            "picture": picture.getvalue(),
+            "picture": jpeg,
         }
 
 
-def _watched(frames: Iterable[Shown]) -> Iterator[Shown]:
-    postponed_at = time.monotonic()
+def _jpeg(frame: DecodedFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.picture().save(buffer, "JPEG", quality=JPEG_QUALITY)
+    return buffer.getvalue()
+
+
+def _watched(frames: Iterable[DecodedFrame]) -> Iterator[DecodedFrame]:
+    extended_at = time.monotonic()
     for frame in frames:
-        if time.monotonic() - postponed_at > 1:
-            _postpone_deadline()
-            postponed_at = time.monotonic()
+        if time.monotonic() - extended_at > 1:
+            _extend_deadline()
+            extended_at = time.monotonic()
         yield frame
 
 
-def _postpone_deadline() -> None:
+def _extend_deadline() -> None:
     # A decoder stuck in native code holds the GIL and ignores signals. This watchdog needs neither.
     faulthandler.dump_traceback_later(limits.DECODER_STALL_SECONDS, exit=True, file=_nowhere())
 

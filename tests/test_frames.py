@@ -21,10 +21,10 @@ FAULTY_DECODER = """
 import ctypes, os, av
 from momentlab import limits
 limits.DECODER_STALL_SECONDS = 2
-def faulty(path, opener=av.open, **options):
-    if "crash" in os.path.basename(path): os.kill(os.getpid(), 9)
-    if "hang" in os.path.basename(path): ctypes.PyDLL(None).sleep(600)
-    return opener(path, **options)
+def faulty(file, *arguments, opener=av.open, **options):
+    if "crash" in file.path.name: os.kill(os.getpid(), 9)
+    if "hang" in file.path.name: ctypes.PyDLL(None).sleep(600)
+    return opener(file, *arguments, **options)
 av.open = faulty
 """
 

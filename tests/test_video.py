@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from momentlab import limits
 from momentlab.formats.sampling import sample
-from momentlab.formats.video import Shown, UnreadableError, open_video
+from momentlab.formats.video import DecodedFrame, open_video
+from momentlab.formats.video_file import UnreadableError
 
 MIDDLES = [5, 15, 25, 35, 45, 55]  # At ten frames a second, what is on screen at 0.5 s, 1.5 s and so on.
 
@@ -19,7 +20,7 @@ MIDDLES = [5, 15, 25, 35, 45, 55]  # At ten frames a second, what is on screen a
 def read(path, long_side=480):
     with open_video(path, long_side) as video:
         samples = list(sample(video.frames(), 1))
-        return [taken.shown.picture() for taken in samples], samples[-1].end_seconds, video.problem
+        return [taken.frame.picture() for taken in samples], samples[-1].end_seconds, video.problem
 
 
 def assert_reads(path, numbers=MIDDLES, seconds=6):
@@ -173,12 +174,12 @@ def test_videos_past_the_limits_are_refused(tmp_path, monkeypatch):
 @given(st.lists(st.floats(0.01, 5), min_size=1, max_size=30), st.sampled_from([0.2, 1, 3]))
 def test_samples_tile_the_video_and_each_was_on_screen_in_its_stretch(lengths, per_second):
     edges = np.r_[0, np.cumsum(lengths)]
-    samples = list(sample(map(Shown, edges[:-1], edges[1:], lengths), per_second))
+    samples = list(sample(map(DecodedFrame, edges[:-1], edges[1:], lengths), per_second))
     assert [taken.start_seconds for taken in samples] == [0, *(taken.end_seconds for taken in samples[:-1])]
     assert samples[-1].end_seconds == pytest.approx(edges[-1], abs=1e-6)
     for taken in samples:
-        assert taken.shown.start_seconds < taken.end_seconds
-        assert taken.shown.end_seconds > taken.start_seconds
+        assert taken.frame.start_seconds < taken.end_seconds
+        assert taken.frame.end_seconds > taken.start_seconds
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
@@ -189,7 +190,7 @@ def test_leaving_out_unneeded_frames_changes_no_sample(tmp_path, codec, per_seco
         with open_video(path, 480) as video:
             frames = list(video.frames(rate))
             samples = [
-                (number_of(one.shown.picture()), one.end_seconds) for one in sample(frames, per_second)
+                (number_of(one.frame.picture()), one.end_seconds) for one in sample(frames, per_second)
             ]
             found.append((samples, video.problem, len(frames)))
     assert found[0][:2] == found[1][:2]

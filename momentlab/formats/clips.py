@@ -1,27 +1,37 @@
 """Parts of videos as MP4 files that any player opens. They are encoded anew, so they start on any frame."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from PIL import Image, ImageOps
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.video import CLOCK_JUMP_SECONDS, Shown, UnreadableError, Video, open_video
+from momentlab.formats.colour import has_plain_colours
+from momentlab.formats.recording import CLOCK_JUMP_SECONDS
+from momentlab.formats.sound import SAMPLE_RATE, sound_between
+from momentlab.formats.video import DecodedFrame, open_video
+from momentlab.formats.video_file import SystemReadError, UnreadableError, reading_errors
 from momentlab.storage.files import replacing
 
-TICKS = 90_000  # In a second of video.
-SAMPLES = 48_000  # In a second of sound.
-FULL_SIZE, SIDE_BY_SIDE_HEIGHT = 8192, 480
-BT601 = 6  # FFmpeg's name for the colours that it gives to pictures made from RGB.
-KEPT = {"preset": "veryfast", "crf": "18"}
-PREVIEW = {"preset": "ultrafast", "crf": "23", "g": "30"}
+TICKS_PER_SECOND = 90_000
+FULL_SIZE = 8192
+SIDE_BY_SIDE_HEIGHT = 480
+BT601 = 6  # The matrix with which FFmpeg converts pictures from RGB.
+CLIP_OPTIONS = {"preset": "veryfast", "crf": "18"}
+PREVIEW_OPTIONS = {"preset": "ultrafast", "crf": "23", "g": "30"}
+
+BROWSER_EXTENSIONS = (".mp4", ".m4v", ".webm")
+BROWSER_VIDEO_CODECS = ("h264", "vp8", "vp9", "av1")
+BROWSER_AUDIO_CODECS = ("aac", "mp3", "opus", "vorbis")
+
+TimedPicture = tuple[float, Image.Image]
 
 
 @dataclass(frozen=True)
@@ -32,143 +42,182 @@ class Source:
 
 def write_clip(source: Source, start: float, end: float, out: Path, preview_side: int | None = None) -> None:
     """Every frame that is on screen between the two times, and the sound between them."""
-    with closing(frames_from(source, start, preview_side or FULL_SIZE)) as frames:  # type: ignore[type-var]
-        pictures = ((max(frame.start_seconds - start, 0), frame.picture()) for frame in _until(frames, end))
-        _write(out, pictures, end - start, _sound(source, start, end), PREVIEW if preview_side else KEPT)
+    with closing(_Reader(source, start, preview_side or FULL_SIZE)) as reader:
+        frames = _until(reader.frames, end)
+        pictures = ((max(frame.start_seconds - start, 0), reader.picture(frame)) for frame in frames)
+        options = PREVIEW_OPTIONS if preview_side else CLIP_OPTIONS
+        _write(out, pictures, end - start, reader.sound(end), options)
 
 
 def write_side_by_side(first: Source, second: Source, pairs: np.ndarray, out: Path) -> None:
     """The first as it is, and the second re-timed to keep pace. `pairs` holds matching seconds."""
     knots = np.vstack([(0, 0), pairs, (first.duration_seconds, second.duration_seconds)])
-
-    def pictures() -> Iterator[tuple[float, Image.Image]]:
-        others = frames_from(second, 0, 2 * SIDE_BY_SIDE_HEIGHT)
-        other = next(others)
-        for frame in frames_from(first, 0, 2 * SIDE_BY_SIDE_HEIGHT):
-            while other.end_seconds <= np.interp(frame.start_seconds, *knots.T) and (
-                following := next(others, None)
-            ):
-                other = following
-            sides = [
-                ImageOps.contain(one.picture(), (FULL_SIZE, SIDE_BY_SIDE_HEIGHT)) for one in (frame, other)
-            ]
-            yield frame.start_seconds, Image.fromarray(np.hstack([*map(np.asarray, sides)]))
-
-    _write(out, pictures(), first.duration_seconds, iter(()), KEPT)
-
-
-def frames_from(source: Source, start: float, long_side: int) -> Iterator[Shown]:
-    """From the frame on screen at `start`, on the clock that the tables use."""
-    try:
-        for seeks in (True, False):
-            with open_video(source.path, long_side) as video:
-                sought = seeks and _seek(video, source, start)
-                frames = video.frames()
-                with suppress(UnreadableError) if sought else nullcontext():
-                    first = next(frames)
-                    if sought and first.start_seconds > start:
-                        continue  # The index was wrong, or the key frames are far apart.
-                    for frame, following in pairwise(chain([first], frames, [None])):
-                        if frame and (following is None or following.start_seconds > start + 1e-6):
-                            yield frame
-                    return
-    except UnreadableError as reason:
-        raise MomentlabError(f"Cannot read {source.path}: {reason}.") from None
+    with (
+        closing(_Reader(first, 0, 2 * SIDE_BY_SIDE_HEIGHT)) as left,
+        closing(_Reader(second, 0, 2 * SIDE_BY_SIDE_HEIGHT)) as right,
+    ):
+        _write(out, _side_by_side(left, right, knots), first.duration_seconds, (), CLIP_OPTIONS)
 
 
 def plays_in_browsers(path: Path) -> bool:
-    with suppress(UnreadableError), open_video(path, FULL_SIZE) as video:
-        container, codec = video.container, video.stream.codec_context
+    """Whether a browser would show the file itself as the stored frames show it."""
+    if path.suffix.lower() not in BROWSER_EXTENSIONS:
+        return False
+    with _naming_errors(path), suppress(UnreadableError), open_video(path, FULL_SIZE) as video:
+        container = video.recording.container
+        codec = video.recording.stream.codec_context
         return (
-            path.suffix.lower() in (".mp4", ".m4v", ".webm")
-            and container.format.name.startswith(("mov", "matroska"))
-            and codec.codec.canonical_name in ("h264", "vp8", "vp9", "av1")
+            video.recording.demuxer.name in ("mov", "matroska")
+            and codec.codec.canonical_name in BROWSER_VIDEO_CODECS
             and codec.pix_fmt in ("yuv420p", "yuvj420p")
+            and has_plain_colours(codec)
             and len(container.streams.video) == 1
             and abs(container.start_time or 0) < av.time_base / 20
             and all(
-                sound.codec_context
-                and sound.codec_context.codec.canonical_name in ("aac", "mp3", "opus", "vorbis")
+                sound.codec_context and sound.codec_context.codec.canonical_name in BROWSER_AUDIO_CODECS
                 for sound in container.streams.audio
             )
         )
     return False
 
 
-def _seek(video: Video, source: Source, seconds: float) -> bool:
-    """Where the header's duration is not the one measured, its clock jumps or its index is broken."""
-    if seconds < CLOCK_JUMP_SECONDS or abs(video.rough_seconds - source.duration_seconds) > 1:
-        return False
-    return video.seek(seconds - CLOCK_JUMP_SECONDS / 2)
+class _Reader:
+    """A source from the frame on screen at `start`, on the clock that the tables use."""
+
+    def __init__(self, source: Source, start: float, long_side: int) -> None:
+        self._source = source
+        self._start = start
+        self._long_side = long_side
+        self._size: tuple[int, int] | None = None
+        self._seek_seconds: float | None = None
+        self._open_videos = ExitStack()
+        self.frames = self._frames()
+
+    def close(self) -> None:
+        self.frames.close()
+        self._open_videos.close()
+
+    def picture(self, frame: DecodedFrame) -> Image.Image:
+        """At the size of the first one, with black bars if the shape has changed."""
+        with _naming_errors(self._source.path):
+            picture = frame.picture()
+        self._size = self._size or picture.size
+        return picture if picture.size == self._size else ImageOps.pad(picture, self._size)
+
+    def sound(self, end: float) -> Iterator[np.ndarray]:
+        """Read this after the frames, which show where the file's clock jumps."""
+        with _naming_errors(self._source.path):
+            yield from sound_between(self._video.segments, self._start, end, self._seek_seconds)
+
+    def _frames(self) -> Generator[DecodedFrame, None, None]:
+        with _naming_errors(self._source.path):
+            frames = self._frames_from_key_frame()
+            current = next(frames)
+            for following in frames:
+                if following.start_seconds > self._start + 1e-6:
+                    yield current
+                current = following
+            yield current
+
+    def _frames_from_key_frame(self) -> Iterator[DecodedFrame]:
+        self._open()
+        # Where the header's duration is not the one measured, the clock jumps or the index is broken.
+        header_is_right = abs(self._video.recording.header_seconds - self._source.duration_seconds) <= 1
+        if self._start < CLOCK_JUMP_SECONDS or not header_is_right:
+            return self._video.frames()
+        seek_seconds = self._start - CLOCK_JUMP_SECONDS / 2
+        if self._video.seek(seek_seconds):
+            frames = self._video.frames()
+            with suppress(UnreadableError):
+                first = next(frames)
+                if first.start_seconds <= self._start:
+                    self._seek_seconds = seek_seconds
+                    return chain([first], frames)
+        self._open()  # The index was wrong, or the key frames are far apart.
+        return self._video.frames()
+
+    def _open(self) -> None:
+        self._video = self._open_videos.enter_context(open_video(self._source.path, self._long_side))
 
 
-def _until(frames: Iterable[Shown], end: float) -> Iterator[Shown]:
+@contextmanager
+def _naming_errors(path: Path) -> Iterator[None]:
+    try:
+        with reading_errors():
+            yield
+    except SystemReadError as error:
+        raise MomentlabError(f"Cannot read {path}: {error.strerror}. Try again.") from None
+    except UnreadableError as reason:
+        raise MomentlabError(f"Cannot read {path}: {reason}.") from None
+
+
+def _until(frames: Iterable[DecodedFrame], end: float) -> Iterator[DecodedFrame]:
     for number, frame in enumerate(frames):
         if number and frame.start_seconds >= end - 1e-6:
             return
         yield frame
 
 
-def _sound(source: Source, start: float, end: float) -> Iterator[np.ndarray]:
-    """Stereo samples from `start`, with silence in any gap."""
-    with open_video(source.path, FULL_SIZE) as video, suppress(av.FFmpegError):
-        container = video.container
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
-            return
-        origin, reached = (
-            (container.start_time or 0) / av.time_base,
-            None if _seek(video, source, start) else 0.0,
-        )
-        resampler, written, last = (
-            av.AudioResampler("fltp", "stereo", SAMPLES),
-            *(round(t * SAMPLES) for t in (start, end)),
-        )
-        for frame in (part for whole in container.decode(audio=0) for part in resampler.resample(whole)):
-            time = (reached or 0) if frame.time is None else frame.time - origin
-            if reached is not None and abs(time - reached) > CLOCK_JUMP_SECONDS:
-                origin, time = origin + time - reached, reached
-            # Timestamps are rounded. Only a real gap or overlap moves the sound.
-            time = reached if reached and abs(time - reached) < 0.02 else time
-            reached, first = time + frame.samples / SAMPLES, round(time * SAMPLES)
-            samples = np.pad(frame.to_ndarray(), ((0, 0), (max(first - written, 0), 0)))
-            if (samples := samples[:, max(written - first, 0) :][:, : last - written]).size:
-                yield samples
-            if (written := written + samples.shape[1]) >= last:
-                return
+def _side_by_side(left: _Reader, right: _Reader, knots: np.ndarray) -> Iterator[TimedPicture]:
+    other = next(right.frames)
+    for frame in left.frames:
+        matching_seconds = np.interp(frame.start_seconds, *knots.T)
+        while other.end_seconds <= matching_seconds:
+            following = next(right.frames, None)
+            if following is None:
+                break
+            other = following
+        pictures = (left.picture(frame), right.picture(other))
+        sides = [ImageOps.contain(picture, (FULL_SIZE, SIDE_BY_SIDE_HEIGHT)) for picture in pictures]
+        yield frame.start_seconds, Image.fromarray(np.hstack([np.asarray(side) for side in sides]))
 
 
 def _write(
     out: Path,
-    pictures: Iterator[tuple[float, Image.Image]],
+    pictures: Iterator[TimedPicture],
     seconds: float,
-    sound: Iterator[np.ndarray],
+    sound: Iterable[np.ndarray],
     options: dict[str, str],
 ) -> None:
-    first, first_samples = next(pictures), next(sound, None)
-    width, height = (side + side % 2 for side in first[1].size)
+    _, first = next(pictures)
     with replacing(out) as scratch, av.open(f"file:{scratch}", "w", "mp4", {"movflags": "faststart"}) as file:
-        video: Any = file.add_stream("h264", options=options | {"bf": "0"}, width=width, height=height)
-        video.codec_context.time_base, video.codec_context.colorspace = Fraction(1, TICKS), BT601
-        audio: Any = None if first_samples is None else file.add_stream("aac", SAMPLES, layout="stereo")
-        ticks, lasting = -1, dict[int | None, int]()
+        video = file.add_stream("h264", options=options | {"bf": "0"})
+        video.width = first.width + first.width % 2
+        video.height = first.height + first.height % 2
+        video.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)
+        video.codec_context.colorspace = BT601
+        audio = file.add_stream("aac", SAMPLE_RATE, layout="stereo")  # The muxer drops it if it stays empty.
+        _write_pictures(file, video, chain([(0.0, first)], pictures, [(seconds, first)]))
+        _write_sound(file, audio, sound)
 
-        def mux(packets: Iterable[av.Packet]) -> None:
-            for packet in packets:
-                packet.duration = lasting.pop(packet.pts)  # Or the last frame would get a usual length.
-                file.mux(packet)
 
-        for (time, picture), (until, _) in pairwise(
-            chain([(0.0, first[1])], pictures, [(seconds, first[1])])
-        ):
-            frame = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
-            frame.pts = ticks = max(round(time * TICKS), ticks + 1)
-            frame.time_base, lasting[ticks] = Fraction(1, TICKS), max(round(until * TICKS) - ticks, 1)
-            mux(video.encode(frame))
-        mux(video.encode())
-        if first_samples is not None:
-            written = 0
-            for samples in chain([first_samples], sound):
-                part = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
-                part.sample_rate, part.pts, written = SAMPLES, written, written + part.samples
-                file.mux(audio.encode(part))
-            file.mux(audio.encode())
+def _write_pictures(file: OutputContainer, stream: av.VideoStream, pictures: Iterable[TimedPicture]) -> None:
+    """The last of `pictures` only marks the end."""
+    durations: dict[int | None, int] = {}
+
+    def mux(packets: Iterable[av.Packet]) -> None:
+        for packet in packets:
+            packet.duration = durations.pop(packet.pts)  # Or the last frame would get a usual length.
+            file.mux(packet)
+
+    ticks = -1
+    for (start, picture), (end, _) in pairwise(pictures):
+        ticks = max(round(start * TICKS_PER_SECOND), ticks + 1)
+        durations[ticks] = max(round(end * TICKS_PER_SECOND) - ticks, 1)
+        frame = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
+        frame.pts = ticks
+        frame.time_base = Fraction(1, TICKS_PER_SECOND)
+        mux(stream.encode(frame))
+    mux(stream.encode())
+
+
+def _write_sound(file: OutputContainer, stream: av.AudioStream, sound: Iterable[np.ndarray]) -> None:
+    written = 0
+    for samples in sound:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+        frame.sample_rate = SAMPLE_RATE
+        frame.pts = written
+        written += frame.samples
+        file.mux(stream.encode(frame))
+    if written:
+        file.mux(stream.encode())

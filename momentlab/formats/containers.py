@@ -22,8 +22,11 @@ _ANIMATIONS = "apng gif jpeg_pipe jpegxl_anim"
 VIDEO_DEMUXERS = frozenset(f"{_GENERAL} {_RECORDERS} {_RAW_STREAMS} {_GAMES} {_ANIMATIONS}".split())
 # These hold stills as well. A file of theirs is a video only if it has a second frame.
 PICTURE_DEMUXERS = frozenset(f"{_ANIMATIONS} iff mjpeg mjpeg_2000".split())
-# Opened only to tell the user that there is no picture.
-AUDIO_DEMUXERS = frozenset({"aac", "flac", "mp3", "wav"})
+# Opened only to tell the user what the file is instead.
+AUDIO_DEMUXERS = frozenset("aac flac mp3 wav".split())
+STILL_DEMUXERS = frozenset("bmp_pipe gif_pipe jpegxl_pipe png_pipe tiff_pipe webp_pipe".split())
+# HEIC and AVIF pictures are MP4 files to FFmpeg.
+STILL_BRANDS = frozenset("avif heic heim heis heix mif1 mif2".split())
 
 # Not here: cameras' small copies of their videos (.lrv, .lrf), and what other files use too (.dat, .str).
 _GENERAL_EXTENSIONS = (

@@ -7,32 +7,37 @@ and decord decodes only where those show a plain, whole file.
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import av
 from PIL import Image
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.video import Shown, fit, open_video, turn_of
+from momentlab.formats.colour import has_plain_colours
+from momentlab.formats.geometry import Geometry, GeometryTracker, fit
+from momentlab.formats.recording import Recording
+from momentlab.formats.video import DecodedFrame, Video
+from momentlab.formats.video_file import UnreadableError
 
 CONTAINERS = ("mov", "matroska")
 CODECS = ("h264", "hevc", "vp8", "vp9")
 
 
-class DistrustError(Exception):
+class DistrustError(UnreadableError):
     """The message says why the file has to go to PyAV."""
 
 
-def decord_frames(path: Path, long_side: int) -> Iterator[Shown]:
+def decord_frames(video: Video, long_side: int) -> Iterator[DecodedFrame]:
     """Only the frames whose pictures are asked for are converted. Raises DistrustError at any point."""
     try:
         import decord  # After PyAV, which it breaks if it comes first, and never beside PyTorch.
     except ImportError:
         raise MomentlabError("frames.reader=decord needs momentlab's `decord` extra.") from None
 
-    times, size = _trusted_times(path, long_side)
+    times = _trusted_times(video.recording)
+    width, height = fit(video.size, long_side)
+    path = video.recording.demuxer.content.path
     try:
-        reader = decord.VideoReader(str(path), width=size[0], height=size[1], fault_tol=0)
+        reader = decord.VideoReader(str(path), width=width, height=height, fault_tol=0)
     except (decord.DECORDError, RuntimeError, UnicodeError):
         raise DistrustError("decord cannot open it") from None
     if len(reader) != len(times):
@@ -50,31 +55,52 @@ def decord_frames(path: Path, long_side: int) -> Iterator[Shown]:
             raise DistrustError("decord failed on one of its frames") from None
 
     for number, (start, end) in enumerate(times):
-        yield Shown(start, end, partial(picture, number))
+        yield DecodedFrame(start, end, partial(picture, number))
 
 
-def _trusted_times(path: Path, long_side: int) -> tuple[list[tuple[float, float]], tuple[int, int]]:
-    with open_video(path, long_side) as video:
-        stream, container = video.stream, video.container
-        if container.format.name.split(",")[0] not in CONTAINERS or len(container.streams.video) > 1:
-            raise DistrustError("it is not an MP4, MOV, MKV or WebM file with one video track")
-        if stream.codec_context.name not in CODECS or stream.codec_context.pix_fmt != "yuv420p":
-            raise DistrustError("it is not 8-bit H.264, HEVC, VP8 or VP9")
-        try:
-            times, first = [], None
-            for packet in filter(lambda packet: packet.size, container.demux(stream)):
-                if packet.pts is None or packet.is_discard or packet.is_corrupt:
-                    raise DistrustError("it is trimmed by an edit list, or damaged")
-                start = float(packet.pts * packet.time_base)
-                times.append((start, start + float((packet.duration or 0) * packet.time_base)))
-                first = first or next(iter(packet.decode()), None)
-        except av.FFmpegError:
-            raise DistrustError("it is damaged") from None
-        times.sort()
-        if first is None or times[0][0] != 0 or container.start_time:
-            raise DistrustError("its clock does not start at zero")
-        if times[-1][1] < video.declared_seconds - 1 or times[-1][0] == times[-1][1]:
-            raise DistrustError("it may be cut short")
-        if turn_of(first) is not None or (stream.sample_aspect_ratio or 1) != 1:
-            raise DistrustError("it is rotated or stretched")
-        return times, fit(video.size, long_side)
+def _trusted_times(recording: Recording) -> list[tuple[float, float]]:
+    """The start and end of each frame, in order."""
+    stream = recording.stream
+    if recording.demuxer.name not in CONTAINERS or len(recording.container.streams.video) > 1:
+        raise DistrustError("it is not an MP4, MOV, MKV or WebM file with one video track")
+    if stream.codec_context.name not in CODECS or stream.codec_context.pix_fmt != "yuv420p":
+        raise DistrustError("it is not 8-bit H.264, HEVC, VP8 or VP9")
+    size = (stream.width, stream.height)
+    geometry = GeometryTracker(stream)
+    times: list[tuple[float, float]] = []
+    for packet in recording.demuxer.packets():
+        if not packet.size or packet.stream_index != stream.index:
+            continue
+        if packet.pts is None or packet.is_discard or packet.is_corrupt:
+            raise DistrustError("it is trimmed by an edit list, or damaged")
+        if packet.is_keyframe or not times:
+            _check_key_frame(recording, packet, size, geometry)
+        start = float(packet.pts * packet.time_base)
+        times.append((start, start + float((packet.duration or 0) * packet.time_base)))
+    times.sort()
+    if recording.demuxer.is_damaged or not times:
+        raise DistrustError("it is damaged")
+    if times[0][0] != 0 or recording.first_stamp_seconds:
+        raise DistrustError("its clock does not start at zero")
+    last_start, last_end = times[-1]
+    if last_end < recording.declared_seconds - 1 or last_start == last_end:
+        raise DistrustError("it may be cut short")
+    return times
+
+
+def _check_key_frame(
+    recording: Recording, packet: av.Packet, size: tuple[int, int], geometry: GeometryTracker
+) -> None:
+    """A stream changes its form at key frames, and decord would not follow."""
+    stream = recording.stream
+    frames = recording.demuxer.decode(stream, packet) + recording.demuxer.decode(stream, None)
+    stream.codec_context.flush_buffers()
+    if not frames:
+        raise DistrustError("it is damaged")
+    frame = frames[0]
+    if (frame.width, frame.height) != size or frame.format.name != "yuv420p":
+        raise DistrustError("its size or pixel format changes")
+    if not has_plain_colours(frame):
+        raise DistrustError("it is HDR, or has unusual colours")
+    if geometry.follow(frame) != Geometry():
+        raise DistrustError("it is rotated or stretched")
