@@ -8,7 +8,6 @@ from functools import cache
 import av
 import numpy as np
 from av.video.codeccontext import VideoCodecContext
-from av.video.reformatter import Interpolation
 from PIL import Image, ImageFilter
 
 # Code points of ITU-T H.273. The first three serve for both primaries and matrices.
@@ -33,18 +32,21 @@ D65 = (0.3127, 0.3290)
 HLG_WHITE_SIGNAL = 0.75
 PQ_WHITE_NITS = 203
 DISPLAY_GAMMA = 2.4  # ITU-R BT.1886.
-KNEE = 0.75  # Light above this share of white is compressed, to leave room for highlights.
+KNEE = 0.7  # Light above this share of white is compressed, to leave room for highlights.
 TABLE_SIDE = 52  # Every fifth of the 256 levels.
 
 
 def to_rgb(frame: av.VideoFrame, width: int, height: int) -> Image.Image:
     frame.colorspace = _usable_matrix(frame)
     if not _needs_mapping(frame):
-        return _scaled(frame, width, height, Interpolation.AREA)
-    # The table magnifies swscale's rounding.
-    precise = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+        return Image.fromarray(
+            frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
+        )
+    # swscale's own rounding to 8 bits is biased, and the table would magnify that.
+    deep = frame.to_ndarray(width=width, height=height, format="rgb48le", interpolation="AREA")
+    picture = Image.fromarray(np.rint(deep / np.float32(257)).astype(np.uint8))
     primaries = frame.color_primaries if frame.color_primaries in CHROMATICITIES else BT2020
-    return _scaled(frame, width, height, precise).filter(_lookup_table(frame.color_trc, primaries))
+    return picture.filter(_lookup_table(frame.color_trc, primaries))
 
 
 def has_plain_colours(tagged: av.VideoFrame | VideoCodecContext) -> bool:
@@ -65,11 +67,6 @@ def _usable_matrix(frame: av.VideoFrame) -> int:
     if frame.colorspace != UNSPECIFIED and frame.color_primaries == BT709:
         return BT709
     return UNSPECIFIED
-
-
-def _scaled(frame: av.VideoFrame, width: int, height: int, interpolation: int) -> Image.Image:
-    pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation=interpolation)
-    return Image.fromarray(pixels)
 
 
 @cache
@@ -108,11 +105,14 @@ def _bt709_signal(light: np.ndarray) -> np.ndarray:
 
 
 def _compress_highlights(light: np.ndarray) -> np.ndarray:
-    """All channels are scaled as the largest is, which keeps the hue."""
+    """The largest channel sets the scale, which keeps the hue."""
     largest = np.maximum(light.max(axis=-1, keepdims=True), KNEE)
     excess = (largest - KNEE) / (1 - KNEE)
     compressed = KNEE + (1 - KNEE) * excess / (1 + excess)
-    return light * compressed / largest
+    scale = compressed / largest
+    # Pale highlights fade towards white as they are dimmed, or a bright sky would look tinted.
+    whiteness = (1 - scale) * light.min(axis=-1, keepdims=True) / largest
+    return (1 - whiteness) * light * scale + whiteness * compressed
 
 
 def _rgb_to_xyz(primaries: int) -> np.ndarray:

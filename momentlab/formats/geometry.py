@@ -37,10 +37,10 @@ class GeometryTracker:
         self._current = Geometry()
         self._first_coded_ratio: Fraction | None = None
 
-    def follow(self, frame: av.VideoFrame) -> Geometry:
+    def follow(self, frame: av.VideoFrame, decoder: av.VideoCodecContext) -> Geometry:
         # The decoder runs ahead of the frames that it returns, but a new ratio begins at a key frame.
         begins_sequence = frame.key_frame or self._first_coded_ratio is None
-        ratio = self._ratio() if begins_sequence else self._current.sample_aspect_ratio
+        ratio = self._ratio(decoder) if begins_sequence else self._current.sample_aspect_ratio
         # An orientation in the bitstream is sent once, and holds until the next key frame.
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is not None:
@@ -49,9 +49,9 @@ class GeometryTracker:
             self._current = Geometry(ratio)
         return self._current
 
-    def _ratio(self) -> Fraction:
+    def _ratio(self, decoder: av.VideoCodecContext) -> Fraction:
         """The container's word counts for more than the codec's, until the codec changes its own."""
-        coded = self._stream.codec_context.sample_aspect_ratio or Fraction(1)
+        coded = decoder.sample_aspect_ratio or Fraction(1)
         self._first_coded_ratio = self._first_coded_ratio or coded
         if coded == self._first_coded_ratio:
             return self._stream.sample_aspect_ratio or Fraction(1)

@@ -17,12 +17,19 @@ STATE_THEIR_DURATION = frozenset("asf dv flv gxf ivf matroska mov mxf nut rm wtv
 # FFmpeg flags one of the last packets before a break in a transport stream's continuity counter.
 FLAG_LEAD_PACKETS = 3
 
+# Types of NAL unit.
+H264_IDR = 5
+H264_SPS = 7
+H264_PPS = 8
+
 
 class Recording:
     def __init__(self, demuxer: Demuxer) -> None:
         self.demuxer = demuxer
         self.container = demuxer.container
         self.stream = picture_stream(demuxer)
+        self.decoder = self.stream.codec_context
+        self._parameters: bytes | None = None
         self.last_stamp_seconds = 0.0  # The end of the latest packet read, of any track.
         check_size(self.stream.width, self.stream.height)
 
@@ -49,8 +56,6 @@ class Recording:
 
     def frames(self, per_second: float | None, threads: int) -> Iterator[tuple[av.VideoFrame, float | None]]:
         """Each frame, with its time in seconds on the file's own clock if it has one."""
-        self.stream.thread_type = "AUTO"
-        self.stream.thread_count = threads
         if not self._has_steady_rate():
             per_second = None
         # AVI stores no presentation times. FFmpeg's guesses are out of order when frames are reordered.
@@ -59,9 +64,8 @@ class Recording:
             if packet and self.demuxer.name == "avi":
                 decoding_stamps.append(None if packet.dts is None else float(packet.dts * packet.time_base))
             if per_second:
-                is_needed = self._is_near_sample(packet, per_second)
-                self.stream.codec_context.skip_frame = "DEFAULT" if is_needed else "NONREF"
-            for frame in self.demuxer.decode(self.stream, packet):
+                self.decoder.skip_frame = "DEFAULT" if self._is_near_sample(packet, per_second) else "NONREF"
+            for frame in self._decode(packet, threads):
                 self.demuxer.is_damaged |= frame.is_corrupt
                 frame.time_base = self.stream.time_base
                 if self.demuxer.name == "dirac":  # Its stamps are frame numbers, in the wrong unit.
@@ -72,6 +76,27 @@ class Recording:
         if frame.duration and frame.time_base:
             return float(frame.duration * frame.time_base)
         return 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
+
+    def _decode(self, packet: av.Packet | None, threads: int) -> Iterator[av.VideoFrame]:
+        # FFmpeg's H.264 decoder would keep the old colour tags and range where the new sequence has none.
+        parameters = self._sequence_parameters(packet)
+        if parameters and self._parameters not in (None, parameters):
+            yield from self.demuxer.decode(self.decoder, None)
+            self.decoder = av.CodecContext.create("h264", "r")
+        self._parameters = parameters or self._parameters
+        if not self.decoder.is_open:
+            self.decoder.thread_type = "AUTO"
+            self.decoder.thread_count = threads
+        yield from self.demuxer.decode(self.decoder, packet)
+
+    def _sequence_parameters(self, packet: av.Packet | None) -> bytes | None:
+        """The H.264 sequence parameter set in a packet from which a new decoder could start."""
+        if self.demuxer.name not in ("h264", "mpegts") or self.decoder.name != "h264":
+            return None
+        if packet is None or not packet.is_keyframe:
+            return None
+        units = {unit[0] & 0x1F: unit for unit in bytes(packet).split(b"\0\0\1") if unit}
+        return units[H264_SPS].rstrip(b"\0") if units.keys() >= {H264_IDR, H264_SPS, H264_PPS} else None
 
     def _has_steady_rate(self) -> bool:
         """Whether a packet alone says when its frame is on screen."""

@@ -50,22 +50,24 @@ def _decoded(segments: list[Segment], seek_seconds: float | None) -> Generator[T
             return
         if seek_seconds is not None:
             demuxer.seek(origin + seek_seconds)
+        decoder = streams[0].codec_context
         expected = segments[0].start_seconds
         packets = (packet for packet in demuxer.packets() if packet.stream_index == streams[0].index)
-        for frame in chain.from_iterable(demuxer.decode(streams[0], packet) for packet in packets):
-            time = expected if frame.time is None else frame.time - origin
+        for frame in chain.from_iterable(demuxer.decode(decoder, packet) for packet in packets):
+            stamp = origin + expected if frame.time is None else frame.time
+            time = stamp - origin
             has_jumped = not -CLOCK_SETBACK_SECONDS < time - expected < CLOCK_JUMP_SECONDS
-            if has_jumped and later and _is_start_of(later[0], frame):
+            if has_jumped and later and _is_start_of(later[0], stamp):
                 origin = later.pop(0).origin_seconds
-                time = frame.time - origin
+                time = stamp - origin
             if abs(time - expected) < ROUNDING_SECONDS:
                 time = expected
             expected = time + _seconds(frame)
             yield time, frame
 
 
-def _is_start_of(segment: Segment, frame: av.AudioFrame) -> bool:
-    return abs(frame.time - segment.origin_seconds - segment.start_seconds) < CLOCK_JUMP_SECONDS
+def _is_start_of(segment: Segment, stamp_seconds: float) -> bool:
+    return abs(stamp_seconds - segment.origin_seconds - segment.start_seconds) < CLOCK_JUMP_SECONDS
 
 
 def _resampled(frames: Iterable[TimedFrame]) -> Iterator[tuple[int, np.ndarray]]:

@@ -143,7 +143,7 @@ class Video:
                     self.segments.append(segment)
             _check_duration(start)
             start = max(start, earliest)
-            picture = partial(self._picture, frame, geometry.follow(frame))
+            picture = partial(self._picture, frame, geometry.follow(frame, recording.decoder))
             last = DecodedFrame(start, start + recording.seconds_on_screen(frame), picture)
             yield last
 

@@ -92,9 +92,9 @@ def _check_key_frame(
     recording: Recording, packet: av.Packet, size: tuple[int, int], geometry: GeometryTracker
 ) -> None:
     """A stream changes its form at key frames, and decord would not follow."""
-    stream = recording.stream
-    frames = recording.demuxer.decode(stream, packet) + recording.demuxer.decode(stream, None)
-    stream.codec_context.flush_buffers()
+    decoder = recording.decoder
+    frames = recording.demuxer.decode(decoder, packet) + recording.demuxer.decode(decoder, None)
+    decoder.flush_buffers()
     if not frames:
         raise DistrustError("it is damaged")
     frame = frames[0]
@@ -102,5 +102,5 @@ def _check_key_frame(
         raise DistrustError("its size or pixel format changes")
     if not has_plain_colours(frame):
         raise DistrustError("it is HDR, or has unusual colours")
-    if geometry.follow(frame) != Geometry():
+    if geometry.follow(frame, decoder) != Geometry():
         raise DistrustError("it is rotated or stretched")

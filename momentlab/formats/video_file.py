@@ -126,16 +126,17 @@ class Demuxer:
                 yield packet
         except (av.FFmpegError, IndexError) as error:  # IndexError: a track that the header did not list.
             self._raise_system_error(error)
-            self.is_damaged = True
+            # Multipart JPEG ends with a boundary, which its demuxer takes for a broken part.
+            self.is_damaged |= not (self.name == "mpjpeg" and self.content.tell() >= self.content.size)
         self.content.raise_failure()
 
-    def decode(self, stream: av.VideoStream | av.AudioStream, packet: av.Packet | None) -> list:
+    def decode(self, decoder: av.VideoCodecContext | av.AudioCodecContext, packet: av.Packet | None) -> list:
         """The frames that are ready. No packet drains the decoder."""
         try:
-            return stream.decode(packet)
+            return decoder.decode(packet)
         except av.FFmpegError as error:
             # A decoder that cannot start its threads fails to open with EAGAIN.
-            if error.errno == errno.EAGAIN and not stream.codec_context.is_open:
+            if error.errno == errno.EAGAIN and not decoder.is_open:
                 raise
             self._raise_system_error(error)
             self.is_damaged = True

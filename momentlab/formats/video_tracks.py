@@ -88,9 +88,7 @@ def _probe(demuxer: Demuxer, streams: list[av.VideoStream]) -> dict[int, _Motion
     wanted = {stream.index for stream in streams if stream.width * stream.height <= limits.PICTURE_PIXELS}
     last_seconds = (demuxer.container.start_time or 0) / av.time_base + PROBE_SECONDS
     with closing(Demuxer(demuxer.content)) as probe:
-        decoders = {
-            stream.index: stream for stream in probe.container.streams.video if stream.index in wanted
-        }
+        decoders = {stream.index: stream.codec_context for stream in probe.container.streams.video}
         for packet in islice(probe.packets(), PROBE_PACKETS):
             index = packet.stream_index
             if index not in wanted or not packet.size:
@@ -102,6 +100,6 @@ def _probe(demuxer: Demuxer, streams: list[av.VideoStream]) -> dict[int, _Motion
                 wanted.remove(index)
             if preferred.is_video or not wanted:
                 break
-        for index, stream in decoders.items():
-            motions[index].add(probe.decode(stream, None))
+        for index, motion in motions.items():
+            motion.add(probe.decode(decoders[index], None))
     return motions
