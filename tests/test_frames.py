@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from clips import number_of, write_numbered
+from clips import number_of, tagged, write_numbered
 from driving import run_here
 
 from momentlab import MomentlabError, Workspace
@@ -87,7 +87,7 @@ def test_a_half_second_clip_gets_several_frames(videos):
 
 def test_a_decoder_that_hangs_or_crashes_costs_one_file(videos, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(FAULTY_DECODER)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     for number, name in enumerate(["a", "crash", "hang", "z"]):
         write_numbered(videos / f"{name}.mp4", 50 + number)
     table = decode(videos)
@@ -97,7 +97,8 @@ def test_a_decoder_that_hangs_or_crashes_costs_one_file(videos, tmp_path, monkey
 
 def test_a_file_still_being_copied_waits_for_the_next_run(videos, tmp_path):
     write_numbered(videos / "done.mp4")
-    content, finish = write_numbered(tmp_path / "source.mkv", 80).read_bytes(), threading.Event()
+    content = write_numbered(tmp_path / "source.mkv", 80).read_bytes()
+    finish = threading.Event()
 
     def copy():
         with (videos / "arriving.mkv").open("wb", buffering=0) as file:
@@ -105,7 +106,8 @@ def test_a_file_still_being_copied_waits_for_the_next_run(videos, tmp_path):
                 file.write(content[file.tell() :][:1])
             file.write(content[file.tell() :])
 
-    (copier := threading.Thread(target=copy)).start()
+    copier = threading.Thread(target=copy)
+    copier.start()
     time.sleep(0.3)
     try:
         assert "still being written" in decode(videos)["arriving.mkv"]["reason"]
@@ -145,6 +147,7 @@ def test_decord_agrees_with_pyav_and_hands_over_what_it_gets_wrong(videos, capfd
     write_numbered(
         videos / "turned.mov", prepare=lambda _, stream: stream.set_display_rotation(0, hflip=True)
     )
+    write_numbered(videos / "hlg.mp4", prepare=tagged(color_trc=18, color_primaries=9, colorspace=9))
     by_pyav = decode(videos)
     Workspace(videos.parent).init(params={"frames.reader": "decord"})
     by_decord = decode(videos)

@@ -185,7 +185,8 @@ def test_samples_tile_the_video_and_each_was_on_screen_in_its_stretch(lengths, p
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 @pytest.mark.parametrize("per_second", [0.3, 1, 1.7, 30])
 def test_leaving_out_unneeded_frames_changes_no_sample(tmp_path, codec, per_second):
-    path, found = write_numbered(tmp_path / "a.mp4", 173, codec=codec, rate=30), []
+    path = write_numbered(tmp_path / "a.mp4", 173, codec=codec, rate=30)
+    found = []
     for rate in (None, per_second):
         with open_video(path, 480) as video:
             frames = list(video.frames(rate))
