@@ -1,4 +1,4 @@
-# Written by momentlab, which keeps it up to date. Change params.yaml instead.
+# momentlab keeps its own stages up to date, and leaves yours alone. Change params.yaml instead.
 stages:
   scan:
     cmd: momentlab stage scan
@@ -79,6 +79,7 @@ stages:
     - data/keys/events.json
     - data/embeddings
     - data/carl_features
+    - data/frames
     params:
     - events
     outs:

@@ -1,3 +1,6 @@
+scan:
+  ignore: []                              # gitignore patterns for what to leave out of the videos folder
+  extensions: []                          # more extensions of videos, such as .dat
 frames:
   per_second: 1.0                         # frames sampled from each second of video
   long_side: 480                          # pixels along the longer side of a stored picture
@@ -8,7 +11,7 @@ features:
 embed:
   model: google/siglip2-base-patch16-224  # an image-text model of transformers, or its folder
   magnify: true                           # give the part of the picture that moves more of the model's pixels
-  precision: int8                         # int8 or full, on a CPU; a GPU uses half precision
+  precision: int8                         # int8, half or full; int8 is half on a GPU or on Arm
   skip_still: true                        # fill in frames that have hardly changed from their neighbours
 carl:
   mode: off                               # off; or learn from the embeddings, which is cheap, or from the frames

@@ -18,8 +18,8 @@ from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.tables import read_rows
 from momentlab.tasks.job import Job
+from momentlab.tasks.keys import key_for
 from momentlab.tasks.runner import run_stage
-from momentlab.tasks.scan import key_for
 
 # How the paper makes its labels. docs/models.md adds its training schedule.
 PSVL = {

@@ -1,54 +1,98 @@
-"""`momentlab gc`."""
+"""`momentlab gc`. When in doubt it keeps, and it writes nothing, so it works on a full disk."""
 
-from collections.abc import Iterator
-from contextlib import chdir
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from momentlab.console import count, say
 from momentlab.errors import MomentlabError
-from momentlab.flows.staleness import open_repo, stale_stages
-from momentlab.pipeline import needed_for
+from momentlab.storage.dvc_cache import DvcCache, hashes_in, named_in_git
 from momentlab.storage.files import UNFINISHED, remove
 from momentlab.storage.layout import PER_VIDEO_TABLES, Layout
 from momentlab.storage.results import Snapshot
+from momentlab.storage.store import Store, stem_of
 from momentlab.storage.tables import read_rows
 
 
-def collect_garbage(layout: Layout) -> int:
-    """Empty the store of all but the present results, and DVC's cache of all that no commit names."""
+def collect_garbage(layout: Layout, dry_run: bool) -> int:
+    """Delete what no results need, present, versioned or half made. Returns the bytes that this frees."""
     current = Snapshot.current(layout)
-    if current.damaged or current.lock_text != Snapshot.latest(layout).lock_text:
-        raise MomentlabError(
-            "The last run did not finish, and what it stored is still needed. Run again first."
-        )
-    before = _bytes_used(layout)
-    for path in list(_unneeded(layout, current)):
-        remove(path)
-    with chdir(layout.root), open_repo(layout) as repo:
-        # A cache that was moved elsewhere may be shared, and other projects' needs cannot be seen from here.
-        if Path(repo.cache.local.path).is_relative_to(layout.root):
-            repo.gc(workspace=True, all_commits=True, all_experiments=True, force=True)
-    return max(before - _bytes_used(layout), 0)
+    cache = DvcCache(layout)
+    needed = named_in_git(layout.root) | hashes_in(current.lock_text)
+    members = set(cache.members(needed))
+    needed |= {md5 for _, md5 in members}
+
+    if cache.is_shared:
+        say(f"DVC's cache, {cache.folder.resolve()}, may hold other projects' data. It is left alone.")
+    candidates = {
+        "the store": _in_store(layout, current, {name for name, _ in members}),
+        "DVC's cache": [] if cache.is_shared else _in_cache(cache, needed),
+        "previews and killed runs' leftovers": _leftovers(layout),
+    }
+    garbage = {place: _own(layout, paths) for place, paths in candidates.items()}
+    freed = _bytes_held(path for paths in garbage.values() for path in paths)
+    for place, paths in garbage.items():
+        if dry_run and paths:
+            say(f"Would delete {count(len(paths), 'file')} from {place}.")
+        elif not dry_run:
+            for path in paths:
+                remove(path)
+    return freed
 
 
-def _unneeded(layout: Layout, current: Snapshot) -> Iterator[Path]:
-    videos = read_rows(current.file("videos"), ["video_id", "status"]) if current.has("videos") else []
-    # Unreadable files are in no table, but their entries save trying them again.
-    skipped = {video["video_id"] for video in videos if video["status"] == "skipped"}
-    for table in filter(current.has, PER_VIDEO_TABLES):
-        needed = current.folder(table)
-        for path in (layout.store / table).glob("*"):
-            if path.name not in needed and path.name.partition(".")[0] not in skipped:
+def _in_store(layout: Layout, current: Snapshot, needed_names: set[str]) -> Iterator[Path]:
+    skipped = _skipped_videos(current)
+    for table in PER_VIDEO_TABLES:
+        store = Store(layout, table)
+        planned = store.planned()
+        for path in store.entries():
+            is_needed = path.name in needed_names or (layout.output(table) / path.name).exists()
+            is_waiting = stem_of(path.name) in planned
+            if not (is_needed or is_waiting or path.name.partition(".")[0] in skipped):
                 yield path
-    # A training that is still to be done may have epochs here to go on from.
-    stale = stale_stages(layout, needed_for(["train"]))
-    for stage in ("carl", "train"):
-        yield from (layout.store / stage).glob("*.safetensors" if stage in stale else "*")
+    # A checkpoint is in DVC's cache too, once its run has ended. Epochs to go on from always stay.
+    if current.lock_text == Snapshot.latest(layout).lock_text:
+        yield from layout.store.glob("*/*.safetensors")
+
+
+def _skipped_videos(current: Snapshot) -> set[str]:
+    """Unreadable files are in no per-video table, but their entries save trying them again."""
+    with suppress(MomentlabError):  # Not made, or not pulled.
+        videos = read_rows(current.file("videos"), ["video_id", "status"])
+        return {video["video_id"] for video in videos if video["status"] == "skipped"}
+    return set()
+
+
+def _in_cache(cache: DvcCache, needed: set[str]) -> list[Path]:
+    unneeded = cache.made_by_our_stages() - needed
+    members = {md5 for _, md5 in cache.members(unneeded)} - needed
+    # A folder's list goes last, so that a `gc` that was interrupted can still find its files.
+    return [cache.path(md5) for md5 in (*members, *(unneeded - members))]
+
+
+def _leftovers(layout: Layout) -> Iterator[Path]:
     yield from (layout.local / "previews").glob("*.mp4")
-    for folder in (layout.local, layout.local / "index", layout.output("files").parent):
-        yield from folder.glob(f"*{UNFINISHED}")
+    yield from (layout.root / "data").glob(f"*{UNFINISHED}")
+    yield from layout.store.glob(f"*/*{UNFINISHED}")
+    # Readers write here without the lock, but only small files and the index.
+    yield from (path for path in layout.local.glob(f"*{UNFINISHED}") if path.is_dir())
+    yield from layout.local.glob(f"index/*{UNFINISHED}")
 
 
-def _bytes_used(layout: Layout) -> int:
-    folders = (layout.local, layout.root / ".dvc" / "cache", layout.output("files").parent)
-    statuses = (path.stat() for folder in folders for path in folder.rglob("*") if path.is_file())
-    return sum({status.st_ino: status.st_size for status in statuses}.values())  # Hard links count once.
+def _own(layout: Layout, paths: Iterable[Path]) -> list[Path]:
+    """A folder that is a link to elsewhere may be shared."""
+    return [path for path in paths if path.exists() and path.parent.resolve().is_relative_to(layout.root)]
+
+
+def _bytes_held(paths: Iterable[Path]) -> int:
+    """A file's space is freed only with the last of its hard links."""
+    statuses: dict[tuple[int, int], os.stat_result] = {}
+    links: Counter[tuple[int, int]] = Counter()
+    for path in paths:
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            status = file.lstat()
+            statuses[status.st_dev, status.st_ino] = status
+            links[status.st_dev, status.st_ino] += 1
+    return sum(status.st_size for inode, status in statuses.items() if links[inode] == status.st_nlink)

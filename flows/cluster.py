@@ -17,6 +17,7 @@ from momentlab.pipeline import STAGES
 from momentlab.storage.layout import Layout
 from momentlab.storage.store import Slot, Store
 from momentlab.tasks import runner
+from momentlab.tasks.embed import precision_of
 from momentlab.tasks.job import Job
 
 try:
@@ -37,7 +38,8 @@ def ray_runner(address: str) -> Any:
         ray.init(address, namespace="prefect", logging_level="ERROR", log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise MomentlabError(
-            f"Cannot reach Ray at {address}: {error} Run with --ray off to work here."
+            f"Cannot reach Ray at {address}: {error} From outside the cluster, give ray://HOST:10001. "
+            "Run with --ray off to work here."
         ) from None
     on_loopback = "//127.0.0.1:" in settings.PREFECT_API_URL.value()
     if on_loopback and len({node["NodeManagerAddress"] for node in _nodes()}) > 1:
@@ -61,6 +63,9 @@ def fill_on_cluster(layout: Layout, name: str, force: bool) -> None:
     say(f"{name}: {count(len(missing), 'video')} in {count(shards, 'shard')} on {count(len(nodes), 'node')}")
     # A shard uses every core that it can see, so it asks for a whole node, or for a GPU.
     on_gpu = name in GPU_STAGES and any(node.get("GPU") for node in nodes)
+    if on_gpu and name == "embed" and precision_of(job) == "int8":
+        say("embed: int8 runs on the CPUs. Set embed.precision=half to use the cluster's GPUs.")
+        on_gpu = False
     needs = {"num_gpus": 1} if on_gpu else {"num_cpus": min(node["CPU"] for node in nodes)}
     with remote_options(max_calls=0, **needs):  # 0 keeps a worker, and its models, between shards.
         futures = [fill_shard.submit(str(layout.root), name, missing[i::shards]) for i in range(shards)]

@@ -6,13 +6,17 @@ keeps all that out of the caller, which may be a notebook with a Prefect set-up 
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
@@ -21,6 +25,8 @@ from momentlab.flows.staleness import repair, stale_stages
 from momentlab.pipeline import needed_for
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
+
+STOP_SECONDS = 2
 
 
 @contextmanager
@@ -37,7 +43,40 @@ def updating(layout: Layout, targets: Sequence[str], force: bool = False) -> Ite
 
 def launch(layout: Layout, action: str, **arguments: Any) -> None:
     """Call `action` of `flows.__main__`, and raise here the error that it ends with."""
+    (layout.local / "prefect").mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "momentlab.flows", action, json.dumps(arguments)]
+    # A Python that is still starting answers Ctrl-C with a traceback. So only this process hears it.
+    ignore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    with subprocess.Popen(
+        command, cwd=layout.root, env=_environment(layout), stdout=2, preexec_fn=ignore_ctrl_c
+    ) as child:
+        try:
+            child.wait()
+        except BaseException:
+            _stop(child)
+            raise
+    if child.returncode:
+        failure = take_failure(layout, os.getpid())
+        raise failure or MomentlabError(f"The flow ended with status {child.returncode}.")
+
+
+def _stop(child: subprocess.Popen) -> None:
+    """End the flow, and then the stage that it was running, before the workspace's lock is given up."""
+    descendants = []
+    with suppress(psutil.NoSuchProcess):
+        descendants = psutil.Process(child.pid).children(recursive=True)
+    child.terminate()
+    child.wait()
+    for process in descendants:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    psutil.wait_procs(descendants, STOP_SECONDS)
+
+
+def _environment(layout: Layout) -> dict[str, str]:
     user_home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    direct = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    direct = direct if direct == "*" else f"{direct},127.0.0.1,localhost".lstrip(",")
     environment = {
         "PREFECT_PROFILES_PATH": str(user_home / "profiles.toml"),  # It may name the user's server.
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -45,18 +84,10 @@ def launch(layout: Layout, action: str, **arguments: Any) -> None:
         "PREFECT_HOME": str(layout.local / "prefect"),
         # The stages' commands must find this momentlab, also when its environment is not activated.
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]),
+        "SHELL": "/bin/sh",  # DVC runs them in this, and a service account's shell runs nothing.
+        # A proxy cannot reach our server, and must not see its password.
+        "no_proxy": direct,
+        "NO_PROXY": direct,
     }
     environment.pop("DVC_ROOT", None)
-    (layout.local / "prefect").mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", "momentlab.flows", action, json.dumps(arguments)]
-    with subprocess.Popen(command, cwd=layout.root, env=environment, stdout=2) as child:
-        try:
-            child.wait()
-        except BaseException:
-            child.terminate()
-            child.wait()
-            raise
-    if child.returncode:
-        raise take_failure(layout, os.getpid()) or MomentlabError(
-            f"The flow ended with status {child.returncode}."
-        )
+    return environment

@@ -21,6 +21,7 @@ from momentlab.flows.launch import updating
 from momentlab.flows.pipeline import flow_for, leave_summary
 from momentlab.flows.project import prepare
 from momentlab.flows.server import prefect_server
+from momentlab.params import load_params
 from momentlab.storage.files import hash_values
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
@@ -40,7 +41,7 @@ def scheduled(workspace: str) -> State | None:
         with locked(layout, "momentlab schedule"):
             say(f"Scheduled run at {time.strftime('%F %T')}")
             # By hand, a missing folder is a warning. Here nobody would see one.
-            changed_videos(layout, Hashes(layout))
+            changed_videos(layout, load_params(layout.params).scan, Hashes(layout))
             prepare(layout, {})
             with updating(layout, ()) as work:
                 if work:

@@ -11,7 +11,7 @@ import psutil
 from momentlab.errors import MomentlabError, TransientError
 from momentlab.params import load_params
 from momentlab.pipeline import STAGES, stage_named
-from momentlab.storage.files import read_json, write_json
+from momentlab.storage.files import read_memo, write_json
 from momentlab.storage.layout import Layout
 from momentlab.storage.lock import inherit, locked
 from momentlab.storage.processes import identify
@@ -34,7 +34,8 @@ LASTING_ERRORS = (
 
 def run_as_command(name: str) -> int:
     """Run a stage in the current folder and return the exit status."""
-    layout, stage = Layout.under_dvc(), stage_named(name)
+    layout = Layout.under_dvc()
+    stage = stage_named(name)
     under_flow = inherit(layout)
     try:
         with nullcontext() if under_flow else _under_dvc_alone(layout, name):
@@ -70,9 +71,12 @@ def leave_failure(layout: Layout, error: Exception, reader: int | str) -> bool:
 
 
 def take_failure(layout: Layout, reader: int | str) -> MomentlabError | None:
-    failure = read_json(_failure_path(layout, reader))
+    failure = read_memo(_failure_path(layout, reader))
     _failure_path(layout, reader).unlink(missing_ok=True)
-    return failure and (TransientError if failure["transient"] else MomentlabError)(failure["message"])
+    if not failure:
+        return None
+    kind = TransientError if failure["transient"] else MomentlabError
+    return kind(failure["message"])
 
 
 def _failure_path(layout: Layout, reader: int | str) -> Path:

@@ -12,13 +12,14 @@ from dvc.repo import Repo
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.params import load_params
-from momentlab.pipeline import KEYED_STAGES, MAKERS, Stage
-from momentlab.storage.files import read_json, write_text
+from momentlab.pipeline import MAKERS, Stage
+from momentlab.storage.files import read_json, read_memo, write_text
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot, last_good_lock
+from momentlab.tasks.keys import CHANGES, all_keys
 from momentlab.tasks.library import NoVideosError
-from momentlab.tasks.scan import changed_videos, key_for
+from momentlab.tasks.scan import changed_videos
 
 
 @contextmanager
@@ -35,12 +36,11 @@ def stale_stages(layout: Layout, stages: Sequence[Stage]) -> dict[str, list[str]
     """The reasons why each stale one of `stages` would run."""
     reasons = _outside_changes(layout)
     with open_repo(layout) as repo:
-        known = {
-            stage.name: stage for stage in repo.index.stages if stage.path == str(layout.root / "dvc.yaml")
-        }
+        known = {stage.name: stage for stage in repo.index.stages if stage.path == str(layout.dvc_yaml)}
         stale: dict[str, list[str]] = {}
         for stage in stages:
-            own = _changes(known[stage.name], reasons.get(stage.name, []))
+            # dvc.yaml lacks a stage that a later release has added, until the next run.
+            own = _changes(known.get(stage.name), reasons.get(stage.name, []))
             waits_for = dict.fromkeys(
                 MAKERS[name].name for name in stage.inputs if MAKERS[name].name in stale
             )
@@ -74,35 +74,24 @@ def repair(layout: Layout) -> None:
 
 def _outside_changes(layout: Layout) -> dict[str, list[str]]:
     """What `scan` would find. DVC has to run it to know, and so always calls it stale."""
-    hashes, params = Hashes(layout), load_params(layout.params)
+    hashes = Hashes(layout)
+    params = load_params(layout.params)
+    reasons = {}
     try:
-        reasons = {"scan": changed_videos(layout, hashes)}
+        reasons["scan"] = changed_videos(layout, params.scan, hashes)
     except NoVideosError as error:
-        reasons = {}
-        say(
-            f"warning: {error}"
-            + (" The last list of videos is kept." if layout.output("files").exists() else "")
-        )
-    words = {
-        "version": "its code changed",
-        "off": "it was switched on or off",
-        "files": "its files changed",
-        "corrections": "the corrections changed",
-        "model": "its model changed",
-        "models": "its backbones changed",
-    }
-    for stage in KEYED_STAGES:
-        last, now = read_json(layout.key(stage.name), {}), key_for(stage, layout, params, hashes)
-        reasons[stage.name] = [
-            said for part, said in words.items() if last and last.get(part) != now.get(part)
-        ]
+        kept = " The last list of videos is kept." if layout.output("files").exists() else ""
+        say(f"warning: {error}{kept}")
+    for name, now in all_keys(layout, params, hashes, has_videos="scan" in reasons).items():
+        last = read_memo(layout.key(name))
+        reasons[name] = [said for part, said in CHANGES.items() if last and last.get(part) != now.get(part)]
     hashes.save()
     return reasons
 
 
 def _changes(stage: Any, outside: list[str]) -> list[str]:
     # Not `stage.status()`, which takes a lock that a running stage holds.
-    if not any(output.hash_info for output in stage.outs):
+    if stage is None or not any(output.hash_info for output in stage.outs):
         return ["it has not run"]
     reasons = list(outside)
     for entry in (*stage.deps, *stage.outs):

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,12 @@ def choose_device() -> str:
     if wanted and wanted != device:
         raise MomentlabError("MOMENTLAB_DEVICE asks for cuda, but PyTorch finds no GPU.")
     return device
+
+
+def precision_here(wanted: str) -> str:
+    """Eight bits are for x86 CPUs. A GPU is far faster in half precision, and Arm only simulates them."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return "half" if wanted == "int8" and (choose_device() == "cuda" or not is_x86) else wanted
 
 
 def to_device(tensor: Any, device: str) -> Any:

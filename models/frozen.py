@@ -3,12 +3,20 @@
 This is imported only to convert a network or to run it on a GPU.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoModelForObjectDetection, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoImageProcessor,
+    AutoModel,
+    AutoModelForObjectDetection,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 from momentlab.errors import MomentlabError
 from momentlab.models.pretrained import Pretrained
@@ -51,7 +59,7 @@ class TextTower(nn.Module):
         super().__init__()
         self.output = output
         self.model = model.load(AutoModel, dtype=torch.float32)
-        self.padding_id = model.load(AutoTokenizer).pad_token_id
+        self.padding_id = _tokenizer(model).pad_token_id
         # SigLIP was trained to attend to its padding, and takes its answer from the last position.
         self.reads_padding = self.model.config.model_type.startswith("siglip")
 
@@ -94,13 +102,12 @@ def describe_image_text(model: Pretrained, folder: Path) -> None:
     config = model.load(AutoConfig)
     if not (hasattr(config, "text_config") and hasattr(config, "vision_config")):
         raise MomentlabError(f"{model.source} is not an image-text model such as SigLIP or CLIP.")
-    processor, tokenizer = model.load(AutoImageProcessor), model.load(AutoTokenizer)
+    processor = model.load(AutoImageProcessor)
+    tokenizer = _tokenizer(model)
     crops = bool(getattr(processor, "do_center_crop", False))
     size = _fixed_size(processor.crop_size if crops else processor.size)
-    if not size or not hasattr(tokenizer, "backend_tokenizer"):
-        raise MomentlabError(
-            f"{model.source} is not supported: it must take pictures of one size and have a tokenizer.json."
-        )
+    if not size:
+        raise MomentlabError(f"{model.source} is not supported: it must take pictures of one size.")
     length = min(config.text_config.max_position_embeddings, 77)
     write_json(
         folder / "inputs.json",
@@ -117,6 +124,14 @@ def describe_detector(model: Pretrained, folder: Path) -> None:
     write_json(
         folder / "inputs.json", {"size": _fixed_size(model.load(AutoImageProcessor).size), "labels": labels}
     )
+
+
+def _tokenizer(model: Pretrained) -> Any:
+    """The first SigLIP's own class runs on SentencePiece, so there its tokenizer.json is read as it is."""
+    with suppress(ImportError):
+        if hasattr(tokenizer := model.load(AutoTokenizer), "backend_tokenizer"):
+            return tokenizer
+    return model.load(PreTrainedTokenizerFast)
 
 
 def _fixed_size(size: Any) -> tuple[int, int] | None:

@@ -24,9 +24,11 @@ MOST_TOKENS = 32
 class ImageText:
     """Each tower is loaded when it is first used."""
 
-    def __init__(self, model: Pretrained, precision: str = "full") -> None:
-        self._quantised = precision == "int8"
-        self.model, self._cache_name = model, f"{model.revision}-{DEFINITIONS_VERSION}"
+    def __init__(self, model: Pretrained, precision: str = "half") -> None:
+        self.model = model
+        self._precision = precision
+        self._text_precision = "full" if precision == "full" else "half"
+        self._cache_name = f"{model.revision}-{DEFINITIONS_VERSION}-{self._text_precision}"
         name = f"converted/{model.revision}-inputs-{DEFINITIONS_VERSION}"
         self._folder = cached(name, lambda folder: _frozen().describe_image_text(model, folder))
         self._inputs = read_json(self._folder / "inputs.json")
@@ -84,7 +86,7 @@ class ImageText:
             self.model,
             "image tower",
             lambda: _frozen().define_image_tower(self.model, *self.size),
-            self._quantised,
+            self._precision,
         )
 
     @cached_property
@@ -97,11 +99,16 @@ class ImageText:
 
     def _text_network(self, part: str, output: str) -> Network:
         length = self._inputs["text_length"]
-        return load_network(self.model, part, lambda: _frozen().define_text_tower(self.model, length, output))
+        return load_network(
+            self.model,
+            part,
+            lambda: _frozen().define_text_tower(self.model, length, output),
+            self._text_precision,
+        )
 
 
 @cache
-def load_image_text(model: Pretrained, precision: str = "full") -> ImageText:
+def load_image_text(model: Pretrained, precision: str = "half") -> ImageText:
     return ImageText(model, precision)
 
 

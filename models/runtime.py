@@ -40,34 +40,37 @@ class Network(Protocol):
 
 
 def load_network(
-    model: Pretrained, part: str, define: Callable[[], Definition], quantised: bool = False
+    model: Pretrained, part: str, define: Callable[[], Definition], precision: str = "half"
 ) -> Network:
-    if choose_device() == "cuda":
-        return TorchNetwork(define().module, "cuda")
-
-    bits = (8 if _has_vnni() else 7) if quantised else None
+    """`precision` is int8, which runs on the CPU; half, where the hardware has it; or full."""
+    is_full = precision == "full"
+    if precision != "int8" and choose_device() == "cuda":
+        return TorchNetwork(define().module, "cuda", is_full)
+    if precision == "int8" and not _has_vnni():
+        precision = "int7"
 
     def convert(folder: Path) -> None:
         say(f"Converting the {part} of {model.source} for this CPU. This happens once.")
-        _convert(define(), folder, bits)
+        _convert(define(), folder, precision)
 
     name = f"converted/{model.revision}-{part.replace(' ', '-')}-{DEFINITIONS_VERSION}"
-    name += f"-int{bits}" if bits else ""
-    return OpenVinoNetwork(cached(name, convert) / "model.xml")
+    name += "" if precision == "half" else f"-{precision}"
+    return OpenVinoNetwork(cached(name, convert) / "model.xml", is_full)
 
 
 class OpenVinoNetwork:
     """Runs one input on each core. With no batches, an output never depends on its neighbours."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_full: bool) -> None:
         import openvino
 
         core = openvino.Core()
+        options = {"PERFORMANCE_HINT": "THROUGHPUT"}
+        if is_full:  # Left alone, OpenVINO takes 16 bits wherever the CPU has them.
+            options["INFERENCE_PRECISION_HINT"] = "f32"
 
         def compile_with(cache: Path) -> Any:
-            return core.compile_model(
-                path, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", "CACHE_DIR": str(cache)}
-            )
+            return core.compile_model(path, "CPU", options | {"CACHE_DIR": str(cache)})
 
         # Compiling takes seconds. OpenVINO can cache the result, but does not write it in one step.
         key = hash_values(str(path), openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
@@ -97,9 +100,10 @@ class OpenVinoNetwork:
 class TorchNetwork:
     BATCH = 64
 
-    def __init__(self, module: "torch.nn.Module", device: str) -> None:
+    def __init__(self, module: "torch.nn.Module", device: str, is_full: bool = False) -> None:
         self._module = module.eval().to(device)
         self._device = device
+        self._is_full = is_full
 
     def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         import torch
@@ -111,7 +115,7 @@ class TorchNetwork:
             # A GPU was at work on the last batch while this one was being prepared.
             if running is not None:
                 yield from running.float().cpu().numpy()
-            with torch.inference_mode(), torch.autocast(self._device, torch.float16):
+            with torch.inference_mode(), torch.autocast(self._device, torch.float16, not self._is_full):
                 running = self._module(to_device(torch.from_numpy(batch), self._device))
         if running is not None:
             yield from running.float().cpu().numpy()
@@ -122,7 +126,7 @@ def _batches(inputs: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield np.stack(batch)
 
 
-def _convert(definition: Definition, folder: Path, bits: int | None) -> None:
+def _convert(definition: Definition, folder: Path, precision: str) -> None:
     import openvino
     import torch
 
@@ -130,13 +134,13 @@ def _convert(definition: Definition, folder: Path, bits: int | None) -> None:
     shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
         converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
-    if bits:
+    if precision in ("int7", "int8"):
         logging.getLogger("torch.utils.cpp_extension").disabled = True  # NNCF has it look for CUDA.
         from momentlab.models.quantising import quantise
 
-        converted = quantise(converted, seven_bit_weights=bits == 7)
+        converted = quantise(converted, seven_bit_weights=precision == "int7")
     folder.mkdir()
-    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=not bits)
+    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=precision == "half")
 
 
 def _has_vnni() -> bool:

@@ -48,15 +48,15 @@ def _choose(
         picture, grid = frame
         lens.watch(grid, following[1] if following else None)
         if skip and following and seen is not None and len(left_out) < MOST_LEFT_OUT:
-            change = _change(seen, grid)
+            change = changed_share(seen, grid)
             if change <= STILL or (change < SLIGHT and not left_out):
                 left_out.append((grid, change))
                 continue
-        shares = [(before + 1e-6) / (before + _change(own, grid) + 2e-6) for own, before in left_out]
+        shares = [(before + 1e-6) / (before + changed_share(own, grid) + 2e-6) for own, before in left_out]
         yield lens.magnify(picture, lens_size) if lens_size else picture, shares
         seen, left_out = grid, []
 
 
-def _change(before: np.ndarray, after: np.ndarray) -> float:
+def changed_share(before: np.ndarray, after: np.ndarray) -> float:
     # Unlike for the lens, what changes everywhere counts: a light is switched on.
     return float(difference(before, after, ignore_exposure=False).mean()) / ENOUGH

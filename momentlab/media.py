@@ -15,26 +15,30 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from momentlab.console import printable
 from momentlab.errors import MomentlabError
-from momentlab.formats.names import VIDEO_EXTENSIONS, VideoNames
+from momentlab.formats.names import VideoNames
 from momentlab.metrics.tubes import boxes_at, from_records
-from momentlab.storage.files import replacing
+from momentlab.outputs import Outputs
+from momentlab.storage.files import STANDARD_OUTPUT
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import Row, read_notes, read_rows
 from momentlab.tasks.inputs import pictures_at
-from momentlab.tasks.library import videos_folder
 from momentlab.tasks.moments import Moment
+from momentlab.tasks.originals import Originals
 
 if TYPE_CHECKING:
     from momentlab.formats.clips import Source
 
 TILE, TILES, GAP, CAPTION = (256, 160), 5, 8, 28
+SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 MOST_SHOWN = 200  # In one sheet, or one cell of a notebook.
 
 
 class Media:
     def __init__(self, results: Results, layout: Layout) -> None:
-        self.results, self._layout = results, layout
+        self.results = results
+        self.layout = layout
+        self._originals = Originals(results, layout)
         self.videos = {row["video"]: row for row in read_rows(results.file("videos"))}
         self._parts: dict[str, dict[str, Path]] = {}
 
@@ -58,20 +62,8 @@ class Media:
     def source(self, video: str) -> "Source":
         from momentlab.formats.clips import Source
 
-        duration, file = self.about(video)["duration_seconds"], self._files.get(video, {})
-        path = videos_folder(self._layout) / os.fsdecode(file.get("path") or b"")
-        if not path.is_file() or path.stat().st_size != file["size_bytes"]:
-            raise MomentlabError(f"{video} has moved or changed since the last run. Run `momentlab run`.")
-        return Source(path, duration)
-
-    def check_not_a_source(self, out: Path) -> None:
-        self._layout.check_output(out)
-        folder = self._layout.setting("videos")
-        inside = folder and any(
-            p.is_relative_to(self._layout.resolve(folder).resolve()) for p in (out.resolve(), out.absolute())
-        )
-        if out.is_dir() or (inside and out.exists() and out.suffix.lower() in VIDEO_EXTENSIONS):
-            raise MomentlabError(f"Cannot write to {out}: it is a folder, or a file of your library.")
+        duration = self.about(video)["duration_seconds"]
+        return Source(self._originals.path(video), duration)
 
     def strip(self, moment: Moment) -> list[Image.Image]:
         """Evenly spaced frames of a moment, with its boxes if it has any."""
@@ -85,13 +77,6 @@ class Media:
     @cached_property
     def names(self) -> VideoNames:
         return VideoNames(video for video, row in self.videos.items() if row["status"] != "skipped")
-
-    @cached_property
-    def _files(self) -> dict[str, Row]:
-        return {
-            row["video"]: row
-            for row in read_rows(self.results.file("files"), ["video", "path", "size_bytes"])
-        }
 
 
 class Moments(list[Moment]):
@@ -108,24 +93,24 @@ class Moments(list[Moment]):
         """An MP4 file of each moment, with its sound."""
         from momentlab.formats.clips import write_clip
 
-        if Path(folder).is_file():
-            raise MomentlabError(f"{folder} is a file. Give a folder for the clips.")
+        outputs = Outputs(self._media().layout)
+        outputs.check_folder(Path(folder), "the clips")
         sources, paths = [self._media().source(moment.video) for moment in self], []
         for rank, (moment, source) in enumerate(zip(self, sources, strict=True), start=1):
             name = re.sub(r"[^\w.-]+", "_", PurePosixPath(moment.video).stem)[:50]
             paths.append(
                 Path(folder, f"{rank:02}_{name}_{moment.start_seconds:g}-{moment.end_seconds:g}.mp4")
             )
-            write_clip(source, moment.start_seconds, moment.end_seconds, paths[-1])
+            with outputs.writing(paths[-1]) as scratch:
+                write_clip(source, moment.start_seconds, moment.end_seconds, scratch)
         return paths
 
-    def save_sheet(self, path: str | os.PathLike[str]) -> None:
-        """A picture with a row of frames for each moment."""
+    def save_sheet(self, path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
+        """A picture with a row of frames for each moment. It never replaces one of `inputs`."""
         out, row = Path(path), TILE[1] + CAPTION + GAP
-        form = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}.get(out.suffix.lower())
+        form = "PNG" if out == STANDARD_OUTPUT else SHEET_FORMATS.get(out.suffix.lower())
         if form is None or len(self) > MOST_SHOWN:
             raise MomentlabError(f"A sheet is a .png or .jpg file, and holds up to {MOST_SHOWN} moments.")
-        self._media().check_not_a_source(out)
         sheet = Image.new("RGB", (TILES * (TILE[0] + GAP) + GAP, max(len(self), 1) * row + GAP), "white")
         draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
         for number, caption in enumerate(_captions(self) or ["Nothing matches."]):
@@ -133,7 +118,7 @@ class Moments(list[Moment]):
         for number, moment in enumerate(self):
             for place, tile in enumerate(self._media().strip(moment)):
                 sheet.paste(tile, (GAP + place * (TILE[0] + GAP), number * row + GAP + CAPTION))
-        with replacing(out) as scratch:
+        with Outputs(self._media().layout, inputs).writing(out) as scratch:
             sheet.save(scratch, form, quality=90)
 
     def _repr_html_(self) -> str | None:

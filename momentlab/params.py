@@ -1,6 +1,7 @@
 """Every parameter, with its default and its meaning. `params.yaml` has a section for each class."""
 
 import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from momentlab.errors import MomentlabError, suggest
 
@@ -18,12 +20,29 @@ Names = Annotated[
 ]
 
 
+def _split(value: Any) -> Any:
+    """People leave out a list's brackets, as in `words: wok, ladle`."""
+    items = [value] if isinstance(value, str) else value or []
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        return value
+    parts = (part.strip() for item in items for part in re.split(r"[,;\n]", item))
+    return [part for part in parts if part]
+
+
+Words = Annotated[list[Name], BeforeValidator(_split)]
+
+
 def _about(default: Any, description: str, **bounds: Any) -> Any:
     return Field(default, description=description, **bounds)
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Scan(Section):
+    ignore: Words = _about([], "gitignore patterns for what to leave out of the videos folder")
+    extensions: Words = _about([], "more extensions of videos, such as .dat")
 
 
 class Frames(Section):
@@ -42,7 +61,9 @@ class Embed(Section):
         "google/siglip2-base-patch16-224", "an image-text model of transformers, or its folder"
     )
     magnify: bool = _about(True, "give the part of the picture that moves more of the model's pixels")
-    precision: Literal["int8", "full"] = _about("int8", "int8 or full, on a CPU; a GPU uses half precision")
+    precision: Literal["int8", "half", "full"] = _about(
+        "int8", "int8, half or full; int8 is half on a GPU or on Arm"
+    )
     skip_still: bool = _about(True, "fill in frames that have hardly changed from their neighbours")
 
 
@@ -78,7 +99,7 @@ class Nouns(Section):
     long_side: int = _about(384, "pixels along the longer side of the pictures that it sees", ge=32)
     threshold: float = _about(0.7, "the least score of a detection that counts", gt=0, le=1)
     open_vocabulary: bool = _about(True, "also match everyday nouns against the frames' embeddings")
-    words: Names = _about([], "your own nouns, added to that vocabulary")
+    words: Words = _about([], "your own nouns, added to that vocabulary")
     count: int = _about(5, "nouns kept for an event", ge=1, le=20)
 
 
@@ -170,6 +191,7 @@ class Evaluate(Section):
 
 
 class Params(Section):
+    scan: Scan = Scan()
     frames: Frames = Frames()
     features: Features = Features()
     embed: Embed = Embed()
@@ -215,10 +237,12 @@ FIELDS = {
     for section, values in Params()
     for name, field in type(values).model_fields.items()
 }
+TEXT_FIELDS = {key for key, field in FIELDS.items() if re.search(r"\bstr\b", str(field.annotation))}
 
 
 def load_params(path: Path) -> Params:
-    return _validate(_parse(_read(path), path.name), path.name)
+    document, _ = _parse(_read(path), path.name)
+    return _validate(document, path, path.name)
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
@@ -227,9 +251,15 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not equals:
         raise MomentlabError(f"Expected KEY=VALUE, not {setting!r}.")
     _check_key(key)
+    reader = YAML(typ="safe", pure=True)
     try:
-        value = YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
+        node = reader.compose(text)
+        if node is None:
+            return key, None
+        if key in TEXT_FIELDS:
+            _keep_as_text(node)
+        value = reader.constructor.construct_document(node)
+    except (YAMLError, ValueError):
         return key, text
     # A file's name may hold ": " or " #", which YAML would take for a mapping or a comment.
     is_text = isinstance(value, dict) or (isinstance(value, str) and text[0] not in "'\"")
@@ -239,22 +269,25 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 def updated_text(path: Path, settings: Mapping[str, Any]) -> str:
     """The text of `params.yaml` with `settings` applied and every missing default added. Comments stay."""
     before = _read(path)
-    document = _parse(before, path.name)
+    document, needs_quotes = _parse(before, path.name)
     changed = False
     for key, value in settings.items():
         _check_key(key)
         section, name = key.split(".")
         if name not in _section(document, section) or document[section][name] != value:
-            document[section][name], changed = value, True
-    _validate(document, "--set" if changed else path.name)
+            document[section][name] = value
+            changed = True
+    _validate(document, path, "--set" if changed else path.name)
     for key, field in FIELDS.items():
         section, name = key.split(".")
         if name not in _section(document, section):
-            document[section][name], changed = field.get_default(), True
+            document[section][name] = field.get_default()
+            changed = True
             document[section].yaml_add_eol_comment(field.description, name, column=42)
-    if not changed:
+    if not changed and not needs_quotes:
         return before
-    writer, text = YAML(), io.StringIO()
+    text = io.StringIO()
+    writer = YAML()
     writer.width = 1000
     writer.representer.add_representer(
         type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null")
@@ -270,16 +303,53 @@ def _read(path: Path) -> str:
         raise MomentlabError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _parse(text: str, origin: str) -> CommentedMap:
+def parse_yaml(text: str, origin: str) -> CommentedMap:
+    """A file of sections, in YAML 1.2 as DVC reads it. Its comments are kept."""
+    return _parse(text, origin)[0]
+
+
+def _parse(text: str, origin: str) -> tuple[CommentedMap, bool]:
+    """The document, and whether it has text that DVC would take for a number or a date."""
+    reader = YAML()
+    needs_quotes = False
     try:
-        document = YAML().load(text) or CommentedMap()  # YAML 1.2, as DVC reads it.
-    except YAMLError as error:
+        root = reader.compose(text)
+        for section, parameters in _entries(root):
+            for name, node in _entries(parameters):
+                if f"{section}.{name}" in TEXT_FIELDS:
+                    needs_quotes |= _keep_as_text(node)
+        document = reader.constructor.construct_document(root) if root else None
+    except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
-        raise MomentlabError(f"{where}: {getattr(error, 'problem', error)}.") from None
-    if not isinstance(document, CommentedMap):
+        problem = f"a date is impossible ({error})" if isinstance(error, ValueError) else error
+        raise MomentlabError(f"{where}: {getattr(error, 'problem', problem)}.") from None
+    if document and not isinstance(document, CommentedMap):
         raise MomentlabError(f"{origin} must hold a section for each stage, such as `train:`.")
-    return document
+    return document or CommentedMap(), needs_quotes
+
+
+def _entries(node: Node | None) -> list[tuple[Any, Node]]:
+    return [(key.value, value) for key, value in node.value] if isinstance(node, MappingNode) else []
+
+
+def _keep_as_text(node: Node) -> bool:
+    """A folder may be called 2024-01-15 or 007. Returns whether YAML would have read it otherwise."""
+    if isinstance(node, SequenceNode):
+        return any([_keep_as_text(item) for item in node.value])  # noqa: C419 - each must be visited.
+    if not isinstance(node, ScalarNode) or str(node.tag).endswith((":str", ":null")):
+        return False
+    node.tag = "tag:yaml.org,2002:str"
+    return True
+
+
+def _users_sections(params: Path) -> set[str]:
+    """The sections that stages of the user's own read, through `params:` or `${…}` in dvc.yaml."""
+    text = _read(params.with_name("dvc.yaml"))
+    names = re.findall(r"\$\{\s*([\w-]+)", text)
+    for stage in (parse_yaml(text, "dvc.yaml").get("stages") or {}).values():
+        names += stage.get("do", stage).get("params", [])
+    return {name.partition(".")[0] for name in names if isinstance(name, str)}
 
 
 def _section(document: CommentedMap, name: str) -> CommentedMap:
@@ -295,11 +365,13 @@ def _check_key(key: str) -> None:
         raise MomentlabError(f"There is no parameter {key!r}. {suggest(key, FIELDS)}")
 
 
-def _validate(document: CommentedMap, origin: str) -> Params:
+def _validate(document: CommentedMap, path: Path, origin: str) -> Params:
+    sections = {name: section for name, section in document.items() if section is not None}
+    if unknown := sections.keys() - Params.model_fields.keys():
+        for name in unknown & _users_sections(path):
+            del sections[name]
     try:
-        return Params.model_validate(
-            {name: section for name, section in document.items() if section is not None}
-        )
+        return Params.model_validate(sections)
     except ValidationError as error:
         problem = error.errors()[0]
     key = ".".join(map(str, problem["loc"][:2]))

@@ -1,16 +1,11 @@
 """The stages, declared once. `dvc.yaml` and the Prefect flow are both made from this."""
 
-import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from momentlab.errors import MomentlabError, suggest
-from momentlab.storage.layout import OUTPUT_PATHS, PER_VIDEO_TABLES, key_path
-
-DVC_YAML_HEADER = "# Written by momentlab, which keeps it up to date. Change params.yaml instead.\n"
+from momentlab.storage.layout import PER_VIDEO_TABLES
 
 
 @dataclass(frozen=True)
@@ -23,6 +18,7 @@ class Stage:
     files: str | None = None  # The parameter that names outside files.
     model: str | None = None  # The parameter that names a pretrained model.
     backbones: tuple[str, ...] = ()  # More of them, which count only when their section is in use.
+    resources: tuple[str, ...] = ()  # The package's own data files that it reads, as PACKAGE/FILE.
     is_on: Callable[[Any], bool] = lambda params: True  # A stage that is off writes empty outputs.
 
     @property
@@ -36,7 +32,7 @@ def _carl_is_on(params: Any) -> bool:
 
 _DECLARED = (
     Stage("scan", (), ("files",), ()),
-    Stage("frames", ("files",), ("frames", "videos"), ("frames", "features")),
+    Stage("frames", ("files",), ("frames", "videos"), ("frames", "features"), version=2),
     Stage("embed", ("frames",), ("embeddings",), ("embed",), model="embed.model"),
     Stage(
         "carl",
@@ -53,9 +49,23 @@ _DECLARED = (
         ("carl.mode",),
         is_on=_carl_is_on,
     ),
-    Stage("events", ("embeddings", "carl_features"), ("events",), ("events",)),
-    Stage("nouns", ("events", "frames", "embeddings"), ("nouns",), ("nouns",), model="nouns.detector"),
-    Stage("corpus", (), ("corpus",), ("verbbert.corpus",), files="verbbert.corpus"),
+    Stage("events", ("embeddings", "carl_features", "frames"), ("events",), ("events",), version=2),
+    Stage(
+        "nouns",
+        ("events", "frames", "embeddings"),
+        ("nouns",),
+        ("nouns",),
+        model="nouns.detector",
+        resources=("momentlab.models/starter_nouns.txt",),
+    ),
+    Stage(
+        "corpus",
+        (),
+        ("corpus",),
+        ("verbbert.corpus",),
+        files="verbbert.corpus",
+        resources=("momentlab.tasks/starter_corpus.txt",),
+    ),
     Stage("verbbert", ("corpus",), ("verbbert",), ("verbbert",), model="verbbert.model"),
     Stage("verbs", ("nouns", "events", "embeddings", "verbbert", "corpus"), ("verbs",), ("verbs",)),
     Stage(
@@ -77,6 +87,7 @@ _DECLARED = (
         ("pseudo_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         ("model", "curves"),
         ("train", "cg_detr", "tvp", "cg_stvg"),
+        version=2,
         files="train.annotations",
         backbones=(
             *("tvp.image_model", "tvp.text_model", "tvp.checkpoint"),
@@ -88,12 +99,17 @@ _DECLARED = (
         ("model", "videos", "embeddings", "frames", "pseudo_labels", "nouns", "tubes"),
         ("predictions", "metrics", "summary", "recall"),
         ("evaluate",),
+        version=2,
         files="evaluate.annotations",
     ),
 )
 STAGES = {stage.name: stage for stage in _DECLARED}
 KEYED_STAGES = _DECLARED[1:]
 MAKERS = {output: stage for stage in _DECLARED for output in stage.outputs}
+FILE_PARAMETERS = {stage.files for stage in _DECLARED if stage.files}
+PATH_PARAMETERS = FILE_PARAMETERS | {
+    name for stage in _DECLARED for name in (stage.model, *stage.backbones) if name
+}
 
 
 def stage_named(name: str) -> Stage:
@@ -109,27 +125,3 @@ def needed_for(targets: Iterable[str]) -> list[Stage]:
         if stage.name in needed:
             needed.update(MAKERS[name].name for name in stage.inputs)
     return [stage for stage in _DECLARED if stage.name in needed]
-
-
-def dvc_yaml() -> str:
-    plots = [
-        {"training": {"x": "epoch", "y": {OUTPUT_PATHS["curves"]: "loss"}}},
-        {"recall": {"x": "iou", "y": {OUTPUT_PATHS["recall"]: ["model", "constant", "shuffled"]}}},
-    ]
-    writer, text = YAML(), io.StringIO()
-    writer.dump({"stages": {stage.name: _dvc_stage(stage) for stage in _DECLARED}, "plots": plots}, text)
-    return DVC_YAML_HEADER + text.getvalue()
-
-
-def _dvc_stage(stage: Stage) -> dict[str, Any]:
-    entry: dict[str, Any] = {"cmd": f"momentlab stage {stage.name}"}
-    paths = [OUTPUT_PATHS[name] for name in stage.outputs if name != "summary"]
-    if stage.name == "scan":
-        # DVC cannot see the videos or our code. scan can, and writes down what it saw.
-        paths += [key_path(keyed.name) for keyed in KEYED_STAGES]
-        return entry | {"always_changed": True, "outs": [{path: {"persist": True}} for path in paths]}
-    entry["deps"] = [key_path(stage.name), *(OUTPUT_PATHS[name] for name in stage.inputs)]
-    entry |= {"params": list(stage.params), "outs": paths}
-    if "summary" in stage.outputs:
-        entry["metrics"] = [{OUTPUT_PATHS["summary"]: {"cache": False}}]
-    return entry

@@ -26,12 +26,14 @@ SENTENCES = {
     "rocket": "a rocket waits on its launch pad",
 }
 
-# Each video's scenes, with the seconds that they last.
+# Each video's scenes, with the seconds that they last. Fewer videos would be too few to train `guided`.
 VIDEOS = {
     "morning.mp4": [("coffee", 5), ("chelsea", 6), ("coins", 4), ("camera", 5)],
     "launch.mp4": [("astronaut", 4), ("rocket", 7), ("hubble_deep_field", 5)],
     "trips/museum.mp4": [("coins", 6), ("camera", 4), ("rocket", 3), ("astronaut", 5)],
     "trips/night.mp4": [("hubble_deep_field", 7), ("coffee", 4), ("camera", 3), ("chelsea", 4)],
+    "trips/harbour.mp4": [("camera", 6), ("hubble_deep_field", 4), ("astronaut", 4), ("coins", 5)],
+    "trips/tower.mp4": [("rocket", 5), ("coins", 5), ("hubble_deep_field", 3), ("astronaut", 6)],
 }
 
 

@@ -33,6 +33,7 @@ class Status:
     running: str | None  # Who holds the workspace.
     stale: dict[str, list[str]]  # Why each stale stage would run.
     troubled: list[dict[str, str]]  # The `video`, `status` and `reason` of each file not read whole.
+    other_files: dict[str, int]  # How many of each extension were not taken for videos.
 
 
 class Workspace:
@@ -71,11 +72,10 @@ class Workspace:
     ) -> None:
         """Bring `stages`, or all of them, up to date. With `force` they are computed afresh."""
         from momentlab.flows.launch import launch, updating
-        from momentlab.flows.project import is_workspace
         from momentlab.pipeline import needed_for
 
         needed_for(stages)
-        if videos is None and features is None and not is_workspace(self.layout):
+        if videos is None and features is None and not self.layout.is_workspace:
             raise MomentlabError(f"{self.layout.root} is not a workspace yet. Start one with --videos DIR.")
         with (
             self._configured("momentlab run", params or {}, videos=videos, features=features, ray=ray),
@@ -93,20 +93,22 @@ class Workspace:
     ) -> None:
         """Run on a schedule until interrupted. `cron` is in `timezone`, or else in local time."""
         from momentlab.flows.launch import launch
+        from momentlab.flows.project import check_room
 
         self.results()
+        check_room(self.layout)
         if (cron is None) == (every_seconds is None):
             raise MomentlabError("Give either --cron or --every.")
         launch(self.layout, "schedule", cron=cron, every_seconds=every_seconds, timezone=timezone, port=port)
 
-    def gc(self) -> int:
-        """Delete what neither the present results nor any Git commit needs. Returns the bytes freed."""
+    def gc(self, dry_run: bool = False) -> int:
+        """Delete what no present, versioned or unfinished results need. Returns the bytes that this frees."""
         from momentlab.flows.cleanup import collect_garbage
         from momentlab.storage.lock import locked
 
         self.results()
         with locked(self.layout, "momentlab gc"):
-            return collect_garbage(self.layout)
+            return collect_garbage(self.layout, dry_run)
 
     def ablate(
         self, *rows: str, seeds: int = 3, params: Mapping[str, Any] | None = None
@@ -124,9 +126,11 @@ class Workspace:
     def status(self) -> Status:
         """What is stale and why, and which files were skipped and why."""
         from momentlab.flows.staleness import stale_stages
+        from momentlab.params import load_params
         from momentlab.pipeline import needed_for
         from momentlab.storage.lock import holder
         from momentlab.storage.tables import read_rows
+        from momentlab.tasks.library import NoVideosError, list_videos
 
         snapshot, running = self.results(), holder(self.layout)
         videos = []
@@ -138,7 +142,10 @@ class Workspace:
             if not running:
                 raise
             stale = {}  # The run replaced a file as it was being read.
-        return Status(running, stale, [video for video in videos if video["status"] != "ok"])
+        others = {}
+        with suppress(NoVideosError):
+            others = dict(list_videos(self.layout, load_params(self.layout.params).scan).others.most_common())
+        return Status(running, stale, [video for video in videos if video["status"] != "ok"], others)
 
     def search(
         self,
@@ -159,14 +166,14 @@ class Workspace:
         if top < 1:
             raise MomentlabError(f"top must be at least 1, not {top}.")
         finder = self._finder()
-        videos = None if video is None else [finder.catalogue.names.require(video)]
+        videos = None if video is None else [finder.catalogue.require(video)]
         found = search(finder, asked := _read(finder, query), videos, top, closest)
         return Moments((finder.with_boxes(moment, asked) for moment in found) if boxes else found, self.media)
 
     def boxes(self, query: "str | Image", moment: "Moment") -> list[dict[str, float]]:
         """The boxes of one result of a search."""
         finder = self._finder()
-        finder.catalogue.names.require(moment.video)
+        finder.catalogue.require(moment.video)
         return finder.with_boxes(moment, _read(finder, query)).boxes
 
     def align(
@@ -179,14 +186,15 @@ class Workspace:
         from momentlab.models.alignment import align
         from momentlab.tasks.takes import Takes
 
-        takes = Takes(self.results(), plain)
+        takes = Takes(self.results(), self.layout, plain)
         pairs = align(takes.timeline(a), takes.timeline(b))
         if out is not None:
             from momentlab.formats.clips import write_side_by_side
+            from momentlab.outputs import Outputs
 
-            self.media().check_not_a_source(Path(out))
-            first, second = (self.media().source(takes.catalogue.names.require(name)) for name in (a, b))
-            write_side_by_side(first, second, pairs, Path(out))
+            first, second = (self.media().source(takes.catalogue.require(name)) for name in (a, b))
+            with Outputs(self.layout).writing(Path(out)) as scratch:
+                write_side_by_side(first, second, pairs, scratch)
         return [{"a_seconds": one, "b_seconds": other} for one, other in pairs.round(3).tolist()]
 
     def similar(self, video: str, seconds: float, top: int = 10, plain: bool = False) -> "Moments":
@@ -194,7 +202,7 @@ class Workspace:
         from momentlab.media import Moments
         from momentlab.tasks.takes import Takes
 
-        return Moments(Takes(self.results(), plain).similar(video, seconds, top), self.media)
+        return Moments(Takes(self.results(), self.layout, plain).similar(video, seconds, top), self.media)
 
     def score_phases(
         self, labels: PathLike, fit_on: PathLike | None = None, share: float = 1, plain: bool = False
@@ -204,7 +212,9 @@ class Workspace:
         from momentlab.tasks.takes import Takes
 
         fitted = None if fit_on is None else read_annotations(Path(fit_on))
-        return Takes(self.results(), plain).score_phases(read_annotations(Path(labels)), fitted, share)
+        return Takes(self.results(), self.layout, plain).score_phases(
+            read_annotations(Path(labels)), fitted, share
+        )
 
     def labels(
         self, video: str | None = None, only_new: bool = False, most: int | None = None
@@ -242,7 +252,7 @@ class Workspace:
     def relevance(self, query: "str | Image", video: str, words: bool = False) -> list[dict[str, Any]]:
         """A score for each sampled step of a video. With `words`, also CG-DETR's attention to each word."""
         finder = self._finder()
-        video, asked = finder.catalogue.names.require(video), _read(finder, query)
+        video, asked = finder.catalogue.require(video), _read(finder, query)
         edges, curve = finder.timeline(video).edges.round(3).tolist(), finder.curve(video, asked).tolist()
         steps: list[dict[str, Any]] = [
             {"start_seconds": start, "end_seconds": end, "score": round(score, 4)}
@@ -259,15 +269,14 @@ class Workspace:
         """The best spans for each query of an annotation file, also written to `out` if it is given."""
         from momentlab.formats.annotations import read_annotations
         from momentlab.formats.predictions import format_predictions
-        from momentlab.storage.files import write_text
+        from momentlab.outputs import Outputs
 
+        outputs = Outputs(self.layout, [Path(queries)])
         if out is not None:
-            self.layout.check_output(Path(out))
-            if Path(out).is_dir() or Path(out).resolve() == Path(queries).resolve():
-                raise MomentlabError(f"Cannot write to {out}: it is a folder, or the queries' own file.")
+            outputs.check(Path(out))
         predictions = self._finder().predict(read_annotations(Path(queries)), boxes)
         if out is not None:
-            write_text(Path(out), format_predictions(predictions))
+            outputs.write_text(Path(out), format_predictions(predictions))
         return predictions
 
     def export(self, form: str, out: PathLike, least_confidence: float = 0) -> int:
@@ -317,9 +326,9 @@ class Workspace:
             if value is not None
         }
         with locked(self.layout, command):
-            prepare(self.layout, settings)
             for name, value in chosen.items():
                 self.layout.save_setting(name, value)
+            prepare(self.layout, settings)
             yield
 
     def results(self) -> Snapshot:

@@ -1,7 +1,7 @@
 """The library's readable videos, and which of them an annotation is about."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,16 +11,18 @@ from momentlab.formats.annotation import Annotation
 from momentlab.formats.annotations import read_annotations
 from momentlab.formats.names import VideoNames
 from momentlab.metrics.grounding import usable_truth
-from momentlab.storage.files import hash_values
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import read_rows
+from momentlab.tasks.originals import Originals
 
 MOST_LISTED = 20
 
 
 class Catalogue:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, layout: Layout | None = None) -> None:
+        """With `layout`, it looks out for videos that were replaced after these results were made."""
+        self._originals = Originals(results, layout) if layout else None
         self.embeddings = results.parts("embeddings")
         rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds"])
         self.ids = {row["video"]: row["video_id"] for row in rows if row["video_id"] in self.embeddings}
@@ -28,7 +30,7 @@ class Catalogue:
 
     @cached_property
     def names(self) -> VideoNames:
-        return VideoNames(self.ids)
+        return VideoNames(self.ids, unreadable=self.durations.keys() - self.ids.keys())
 
     @cached_property
     def by_id(self) -> dict[str, list[str]]:
@@ -36,6 +38,13 @@ class Catalogue:
         for video, video_id in self.ids.items():
             names.setdefault(video_id, []).append(video)
         return names
+
+    def require(self, name: str) -> str:
+        video = self.names.require(name)
+        return self._originals.require_unchanged(video) if self._originals else video
+
+    def replaced(self, videos: Iterable[str]) -> set[str]:
+        return self._originals.leave_out_replaced(videos) if self._originals else set()
 
     def known(self, annotations: Sequence[Annotation]) -> list[tuple[Annotation, str]]:
         """Each annotation with the video that it names. Those of other videos are reported and left out."""
@@ -48,7 +57,8 @@ class Catalogue:
                 raise MomentlabError(f"None of the queries' videos is in the library: {listed}.")
             left_out = count(len(found) - len(known), "query", "queries")
             say(f"warning: {left_out} left out; not in the library: {listed}")
-        return known
+        replaced = self.replaced(video for _, video in known)
+        return [(annotation, video) for annotation, video in known if video not in replaced]
 
     def read(self, layout: Layout, files: Sequence[str], tally: Counter[str]) -> list[Annotation]:
         """The files' annotations, under the library's names, with spans that fit. `tally` counts the rest."""
@@ -67,10 +77,6 @@ class Catalogue:
             else:
                 tally["queries_without_spans"] += 1
         return usable
-
-    def fingerprint(self, annotation: Annotation) -> str:
-        """The same for a sentence about a video, in whichever file and under whichever name."""
-        return hash_values(self.ids[annotation.video], annotation.query.lower().strip(" ."))[:12]
 
 
 def say_tally(stage: str, tally: Counter[str]) -> None:

@@ -24,7 +24,7 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
         imported.fill(job, slots)
         return
     params, frames = job.params.embed, job.inputs.parts("frames")
-    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout), params.precision)
+    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout), precision_of(job))
     videos = (read_pictures(frames[slot.video_id]) for slot in slots)
     stream = embed_videos(
         videos, encoder.embed_pictures, encoder.size if params.magnify else None, params.skip_still
@@ -41,8 +41,11 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 def notes(job: Job) -> dict[str, Any]:
     """What these embeddings are. A trained model keeps a copy, and is used only where the two agree."""
     about = read_notes(job.inputs.header("frames")) | {"model": job.key["model"]}
-    return about | (
-        {"width": imported.common_width(job)}
-        if "imported" in about
-        else job.params.embed.model_dump(include={"magnify", "precision"})
-    )
+    if "imported" in about:
+        return about | {"width": imported.common_width(job)}
+    return about | {"magnify": job.params.embed.magnify, "precision": precision_of(job)}
+
+
+def precision_of(job: Job) -> str:
+    """As `scan` settled it, so that every worker computes the same, with or without a GPU."""
+    return job.key.get("precision", "int8")

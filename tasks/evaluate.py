@@ -32,6 +32,7 @@ NOT_ACCURACY = (
     "This is agreement with the pseudo-labels of videos left out of training. It is not accuracy: "
     "set evaluate.annotations for that."
 )
+ALL_TRAINED_ON = "Every query is about a video of train.annotations, so nothing was scored."
 NOTHING_TO_SCORE = "No video was left out of training, so nothing was scored. Set evaluate.annotations."
 
 Figures = Mapping[str, Mapping[str, Estimate]]  # By system, then by metric.
@@ -41,8 +42,10 @@ def run(job: Job) -> None:
     finder, about = Finder(job.inputs, job.layout), read_about(job.inputs.file("model"))
     truth = "annotations" if job.params.evaluate.annotations else "pseudo_labels"
     report: dict[str, Any] = {"model": about["model"], "truth": truth}
+    if "instead_of" in about:
+        report["instead_of"] = about["instead_of"]
     if truth == "annotations":
-        queries = _annotations(job, finder.catalogue, set(about["annotated"]), report)
+        queries = _annotations(job, finder.catalogue, about, report)
     else:
         queries = _held_out_labels(job, about["held_out"])
         report["note"] = NOT_ACCURACY if queries else NOTHING_TO_SCORE
@@ -72,22 +75,29 @@ def run(job: Job) -> None:
 
 
 def _annotations(
-    job: Job, catalogue: Catalogue, trained_on: set[str], report: dict[str, Any]
+    job: Job, catalogue: Catalogue, about: Mapping[str, Any], report: dict[str, Any]
 ) -> list[Annotation]:
-    files, tally, queries = job.params.evaluate.annotations, Counter[str](), []
+    files = job.params.evaluate.annotations
+    annotated = set(about["annotated_videos"])
+    corrected = set(about["corrected_videos"])
+    tally: Counter[str] = Counter()
+    queries = []
     for annotation in catalogue.read(job.layout, files, tally):
-        if catalogue.fingerprint(annotation) in trained_on:
+        video_id = catalogue.ids[annotation.video]
+        # One sentence about a video gives away where other things happen in it.
+        if video_id in annotated:
             tally["queries_left_out_as_trained_on"] += 1
         elif annotation.spans or annotation.ratings is not None:
+            tally["queries_of_corrected_videos"] += video_id in corrected
             queries.append(annotation)
         else:
             tally["queries_without_spans"] += 1
     report |= +tally
     say_tally("evaluate", tally)
+    if not queries and not tally["queries_left_out_as_trained_on"]:
+        raise MomentlabError(f"{', '.join(files)} has no query with a span.")
     if not queries:
-        raise MomentlabError(
-            f"{', '.join(files)} has no query with a span that the model was not trained on."
-        )
+        report["note"] = ALL_TRAINED_ON
     return queries
 
 

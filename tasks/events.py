@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from momentlab.console import progress
-from momentlab.models.proposals import change_events, psvl_events, random_events
+from momentlab.models.proposals import Event, change_events, psvl_events, random_events
+from momentlab.models.stills import Runs
 from momentlab.models.timeline import Timeline
 from momentlab.params import Events
 from momentlab.storage.store import Slot
@@ -17,23 +18,43 @@ from momentlab.tasks.job import Job
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    embeddings = job.inputs.parts("carl_features" if job.params.events.features == "carl" else "embeddings")
+    params = job.params.events
+    features = job.inputs.parts("carl_features" if params.features == "carl" else "embeddings")
+    frames = job.inputs.parts("frames")
     for slot in progress(slots, "events", len(slots), "video"):
-        events = propose(read_timeline(embeddings[slot.video_id]), job.params.events, slot.video_id)
+        video = read_timeline(features[slot.video_id], frames[slot.video_id])
+        events = propose(video, params, slot.video_id)
         slot.write(event | {"event_id": number} for number, event in enumerate(events))
 
 
 def propose(video: Timeline, params: Events, video_id: str) -> Iterator[Row]:
-    windows = min(len(video), math.ceil(video.duration_seconds / params.window_seconds))
-    for window_id, (first, stop) in enumerate(
-        pairwise(np.linspace(0, len(video), windows + 1).round().astype(int))
-    ):
-        window, seed = video.part(first, stop), seed_for(params.seed, video_id, window_id)
-        match params.method:
-            case "changes":
-                events = change_events(window, params.atomic)
-            case "psvl":
-                events = psvl_events(window, params.atomic, seed)
-            case "random":
-                events = random_events(window, params.atomic, seed)
-        yield from (event._asdict() | {"window_id": window_id} for event in events)
+    runs = Runs.of_pictures(video.stream(video.middles)) if video.pictures else Runs.of_vectors(video.vectors)
+    for window_id, (first, stop) in enumerate(_windows(video, runs, params.window_seconds)):
+        if runs.is_one_still(first, stop):
+            events = [Event(video.edges[first], video.edges[stop], "atomic")]
+        else:
+            events = _events(video.part(first, stop), params, seed_for(params.seed, video_id, window_id))
+        kinds: dict[tuple[float, float], str] = {}
+        for event in events:
+            kinds.setdefault(runs.uncut(event.start_seconds, event.end_seconds, video.edges), event.kind)
+        for (start, end), kind in kinds.items():
+            yield {"window_id": window_id, "start_seconds": start, "end_seconds": end, "kind": kind}
+
+
+def _windows(video: Timeline, runs: Runs, window_seconds: float) -> Iterator[tuple[int, int]]:
+    steps_in_window = window_seconds * len(video) / video.duration_seconds
+    for first, stop in runs.stretches(steps_in_window / 2):
+        seconds = video.edges[stop] - video.edges[first]
+        windows = min(stop - first, math.ceil(seconds / window_seconds))
+        borders = np.linspace(first, stop, windows + 1).round()
+        yield from pairwise(np.unique(runs.nearest_bounds(borders)).tolist())
+
+
+def _events(window: Timeline, params: Events, seed: int) -> list[Event]:
+    match params.method:
+        case "changes":
+            return change_events(window, params.atomic)
+        case "psvl":
+            return psvl_events(window, params.atomic, seed)
+        case "random":
+            return random_events(window, params.atomic, seed)

@@ -25,7 +25,7 @@ from momentlab.models.span_model import SpanModel
 from momentlab.models.timeline import Timeline
 from momentlab.models.vocabulary import embed_nouns, starter_nouns
 from momentlab.storage.layout import Layout
-from momentlab.storage.results import Results
+from momentlab.storage.results import Results, Snapshot
 from momentlab.storage.tables import read_notes
 from momentlab.tasks.catalogue import Catalogue
 from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
@@ -41,7 +41,9 @@ SAMPLED_VIDEOS, SAMPLED_FRAMES = 32, 16
 
 class Finder:
     def __init__(self, results: Results, layout: Layout) -> None:
-        self.catalogue, self.matches_text = Catalogue(results), matches_text(results)
+        # A stage works on what `scan` saw, whatever has happened to the files since.
+        self.catalogue = Catalogue(results, layout if isinstance(results, Snapshot) else None)
+        self.matches_text = matches_text(results)
         self._results, self._encoder = results, encoder_of(results, layout)
         self.model = self._usable_model()
         self._layout, self._reads_pictures = layout, self.model in ("tvp", "cg_stvg")

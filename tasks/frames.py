@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -17,7 +18,7 @@ from momentlab.storage.processes import identify
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, write_table
 from momentlab.tasks import imported
-from momentlab.tasks.decoding import Request, decode, prepare_process, skip
+from momentlab.tasks.decoding import Request, decode, postpone, prepare_process, skip
 from momentlab.tasks.job import Job
 from momentlab.tasks.library import videos_folder
 
@@ -36,19 +37,23 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
     changed: list[str] = []
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(len(slots), cores)
-    threads = (
-        1 if len(slots) > 4 * cores else 0
-    )  # With many files, a decoder's own threads only get in the way.
+    # With many files, a decoder's own threads only get in the way.
+    threads = 1 if len(slots) > 4 * cores else 0
 
     def read(slot: Slot) -> int:
         file = files[slot.video_id]
         path = folder / os.fsdecode(file["path"])
+        request = Request(path, [], slot, job.params.frames, threads)
         try:
-            before = signature(path)
-            unchanged = hashes.of(path) == file["file_hash"]
+            request = replace(request, signature=signature(path))
+            is_as_scanned = hashes.of(path) == file["file_hash"]
         except FileNotFoundError:
-            unchanged = False
-        if not (unchanged and decoders.run(Request(path, before, slot, job.params.frames, threads))):
+            is_done = False
+        except OSError as error:
+            is_done = postpone(request, error)
+        else:
+            is_done = is_as_scanned and decoders.run(request)
+        if not is_done:
             changed.append(file["video"])
         return file["size_bytes"]
 
@@ -77,9 +82,12 @@ def write_videos(job: Job, parts: Mapping[str, Path]) -> dict[str, Path]:
         say(f"frames: {row['video']}: {row['status']}, {row['reason']}")
     if len(troubled) > 10:
         say(f"frames: `momentlab status` lists {len(troubled) - 10:,} more")
+    postponed = [parts[video_id] for video_id in parts if facts[video_id].get("retry")]
+    for path in postponed:  # A fault of the system says nothing about the file.
+        path.unlink()
     if all(row["status"] == "skipped" for row in rows):
         raise MomentlabError(f"None of the videos could be read. {rows[0]['video']}: {rows[0]['reason']}.")
-    write_table(job.output("videos"), "videos", rows)
+    write_table(job.output("videos"), "videos", rows, {"postponed": len(postponed)} if postponed else {})
     return {video_id: path for video_id, path in parts.items() if facts[video_id]["status"] != "skipped"}
 
 

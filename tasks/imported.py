@@ -18,7 +18,7 @@ from momentlab.storage.layout import Layout
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, vectors_column
 from momentlab.tasks.job import Job
-from momentlab.tasks.library import NoVideosError, list_files, name_of
+from momentlab.tasks.library import NoVideosError, list_files, name_of, require_files
 
 
 def features_source(layout: Layout) -> Path | None:
@@ -32,7 +32,8 @@ def features_source(layout: Layout) -> Path | None:
 def with_features(videos: Sequence[Row], source: Path, hashes: Hashes) -> list[Row]:
     """The `files` table when features are given. A video's id then covers its features too."""
     if source.is_dir():
-        paths = [path for path, reason in list_files(source, ARRAY_EXTENSIONS).items() if not reason]
+        found = require_files(list_files(source, ARRAY_EXTENSIONS), source, "features")
+        paths = [path for path, reason in found.items() if not reason]
         listed = [
             (name_of(p.with_suffix(""), source), str(p.relative_to(source)), hashes.of(p)) for p in paths
         ]

@@ -52,7 +52,7 @@ def read_grouped(path: Path, column: str) -> dict[int, list[Row]]:
 def encoder_of(results: Results, layout: Layout) -> ImageText:
     """The model that made the stored embeddings, whatever `params.yaml` says by now."""
     notes = read_notes(results.header("embeddings"))
-    return load_image_text(Pretrained.from_record(notes["model"], layout), notes.get("precision", "full"))
+    return load_image_text(Pretrained.from_record(notes["model"], layout), notes.get("precision", "half"))
 
 
 def matches_text(results: Results) -> bool:

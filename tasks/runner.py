@@ -35,11 +35,11 @@ def plan(job: Job) -> tuple[list[Slot], list[Slot]]:
     table = job.stage.outputs[0]
     store = Store(job.layout, table)
     slots = [store.slot(video_id, key) for video_id, key in _keys(job).items()]
+    store.plan(slots)
+    with suppress(MomentlabError):  # There is no earlier output, or it has not been pulled.
+        store.adopt(Snapshot.latest(job.layout).folder(table))
     if job.force:
         store.forget(slots)
-    elif missing := store.missing(slots):
-        with suppress(MomentlabError):  # There is no earlier output, or it has not been pulled.
-            store.adopt(missing, Snapshot.latest(job.layout).folder(table))
     return slots, store.missing(slots)
 
 

@@ -27,6 +27,8 @@ def search(
     for video, peak in finder.peaks(query, videos, SHORTLIST + top):
         if peak + slack < bar():  # A span's mean is no higher than its best frames.
             break
+        if finder.catalogue.replaced([video]):
+            continue
         for moment in _occurrences(finder, video, query, top, lambda: bar() - slack):
             if moment.score < bar():
                 break

@@ -1,8 +1,8 @@
 """Comparing videos frame by frame, with CARL's features if there are any and else with the embeddings."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.models.timeline import Timeline
+from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.tasks.catalogue import Catalogue
 from momentlab.tasks.inputs import read_timeline
@@ -20,15 +21,15 @@ PRECISION_AT = (5, 10, 15)
 
 
 class Takes:
-    def __init__(self, results: Results, plain: bool = False) -> None:
-        self.catalogue = Catalogue(results)
+    def __init__(self, results: Results, layout: Layout, plain: bool = False) -> None:
+        self.catalogue = Catalogue(results, layout)
         learnt = results.parts("carl_features") if results.has("carl_features") and not plain else {}
         # After `run embed`, new videos have no CARL features yet, and two kinds cannot be compared.
         covered = learnt.keys() >= self.catalogue.embeddings.keys()
         self.kind, self._parts = ("carl", learnt) if covered else ("embeddings", self.catalogue.embeddings)
 
     def timeline(self, name: str) -> Timeline:
-        return read_timeline(self._parts[self.catalogue.ids[self.catalogue.names.require(name)]])
+        return read_timeline(self._parts[self.catalogue.ids[self.catalogue.require(name)]])
 
     def similar(self, name: str, seconds: float, top: int) -> list[Moment]:
         """The frame most like this one from each other video, best first."""
@@ -40,13 +41,14 @@ class Takes:
         frame, own = video.vectors[video.steps_of(seconds, seconds)][0], self.catalogue.names.require(name)
 
         def nearest(other: str) -> Moment:
-            timeline = self.timeline(other)
+            timeline = read_timeline(self._parts[self.catalogue.ids[other]])
             step = int((likeness := timeline.vectors @ frame).argmax())
             start, end = timeline.edges[step : step + 2].tolist()
             return Moment(other, start, end, round(float(likeness[step]), 4))
 
         others = (other for other, id_ in self.catalogue.ids.items() if id_ != self.catalogue.ids[own])
-        return heapq.nlargest(top, map(nearest, others), key=lambda moment: moment.score)
+        ranked = sorted(map(nearest, others), key=lambda moment: -moment.score)
+        return list(islice((moment for moment in ranked if not self.catalogue.replaced([moment.video])), top))
 
     def score_phases(
         self, tested: Sequence[Annotation], fitted: Sequence[Annotation] | None, share: float

@@ -58,7 +58,8 @@ def run(job: Job) -> None:
         "features": read_notes(job.inputs.header("embeddings")),
         "videos": sorted({*pseudo, *peoples})[:REMEMBERED_VIDEOS],
         "held_out": [video_id for video_id in held_out if video_id not in peoples],
-        "annotated": sorted({catalogue.fingerprint(annotation) for annotation in annotations}),
+        "annotated_videos": sorted({catalogue.ids[annotation.video] for annotation in annotations}),
+        "corrected_videos": sorted(corrected),
     }
     content = [
         [(digest_of(catalogue.embeddings[id_].name), rows) for id_, rows in labels.items()]
@@ -100,7 +101,7 @@ def _teach(job: Job, params: Params, phases: dict[str, list[Example]], progress:
     amount = f"{counts or 'no labels'} of {count(videos, 'video')}"
     if name == "guided" and (len(every) < LEAST_GUIDED_LABELS or videos < 2):
         say(f"train: {amount} are too few to learn from, so guided answers as similarity does")
-        return Checkpoint({}, {})
+        return Checkpoint({"model": "similarity", "instead_of": name}, {})
     if any(len(examples) < 2 for examples in phases.values()) or not phases:
         raise MomentlabError(f"{name} cannot be trained on {amount}. Add videos or set train.annotations.")
 

@@ -80,6 +80,7 @@ def tiny_settings(tiny):
         "nouns.detector": tiny / "detr",
     }
     values |= {"verbbert.epochs": 1, "nouns.threshold": 0.2}
+    values["events.window_seconds"] = 6  # Two windows a video give enough labels to train `guided`.
     return [f"--set={key}={value}" for key, value in values.items()]
 
 

@@ -1,18 +1,26 @@
 """Driving the installed commands as a user would."""
 
+import io
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 import time
+from contextlib import chdir, redirect_stderr
 from functools import partial
+from unittest import mock
 
 import psutil
+from dvc.exceptions import ReproductionError
 
 from momentlab import Workspace
+from momentlab.console import say
+from momentlab.flows.launch import updating
+from momentlab.flows.staleness import open_repo
 from momentlab.params import load_params
-from momentlab.pipeline import STAGES
+from momentlab.pipeline import STAGES, needed_for
 from momentlab.storage.layout import TABLES
 from momentlab.tasks.job import Job
 from momentlab.tasks.runner import run_stage
@@ -84,6 +92,40 @@ def run_here(folder, *stages):
     layout = Workspace(folder).layout
     for stage in stages:
         run_stage(Job(layout, load_params(layout.params), STAGES[stage]))
+
+
+def update(folder, *stages, force=False, **options):
+    """As `momentlab run`, with the real DVC, but with every stage in this process and no Prefect.
+
+    It takes a fifth of the time, for tests whose subject is not the orchestration.
+    """
+    workspace = Workspace(folder)
+    workspace.init(**options)
+    layout = workspace.layout
+
+    def run_command(_shell, command, **_):
+        stage = STAGES[command.split()[-1]]
+        run_stage(Job(layout, load_params(layout.params), stage, force and stage.name in stages))
+        say(f"{stage.name}: done in this process")
+
+    with (
+        redirect_stderr(io.StringIO()) as log,
+        mock.patch("dvc.stage.run._run", run_command),
+        chdir(folder),
+        updating(layout, stages, force),
+        open_repo(layout) as repo,
+    ):
+        for stage in needed_for(stages):
+            try:
+                repo.reproduce(stage.name, single_item=True, force=force and stage.name in stages)
+            except ReproductionError as error:
+                raise error.__cause__ from None
+    return subprocess.CompletedProcess(stages, 0, "", log.getvalue())
+
+
+def limit_files_to(size_bytes):
+    """For `preexec_fn`. It stands in for a full disk."""
+    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
 
 
 def wait_for(condition, seconds=240):

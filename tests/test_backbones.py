@@ -1,6 +1,8 @@
 """Converted models give what transformers gives."""
 
+import json
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -78,6 +80,22 @@ print(np.dot(*(next(ImageText(model, precision).embed_pictures(pictures)) for pr
 """
     done = call(tmp_path, sys.executable, "-c", script, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
     assert 0.98 < float(done.stdout) < 1
+
+
+@torch.no_grad()
+def test_full_precision_is_32_bits_throughout(tiny):
+    model = pretrained(tiny / "siglip")
+    picture = PICTURES[0].resize((32, 32))
+    expected = unit(frozen.ImageTower(model)(torch.tensor(np.array(picture))[None]).numpy()[0])
+    assert next(ImageText(model, "full").embed_pictures([picture])) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_first_siglips_tokenizer_needs_no_sentencepiece(tiny, tmp_path):
+    folder = shutil.copytree(tiny / "siglip", tmp_path / "first-siglip")
+    config = folder / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"tokenizer_class": "SiglipTokenizer"}))
+    expected = ImageText(pretrained(tiny / "siglip")).embed_texts(["a cat"])
+    assert ImageText(pretrained(folder)).embed_texts(["a cat"]) == pytest.approx(expected)
 
 
 def test_the_detector_takes_any_size_and_never_says_not_applicable(tiny):

@@ -2,10 +2,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from driving import call, column, momentlab, rows
+from driving import call, column, commit, momentlab, rows
 
 from momentlab import MomentlabError, Workspace
-from momentlab.storage.corrections import ConflictError
+from momentlab.storage.corrections import ConflictError, read_corrections
 
 
 def test_verdicts_show_in_sql_and_exports_at_once_and_can_be_undone(workspace):
@@ -88,3 +88,61 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace):
     ]
     counts = "select (select count(*) from pseudo_labels) - count(*) from labels where verdict = 'unreviewed'"
     assert column(workspace, counts)[0] >= 1  # The rejection has found the label that took its place.
+
+
+def accept_and_commit_one_then_reject_five(workspace):
+    library = Workspace(workspace)
+    first, *more = library.labels(most=5)
+    library.correct(first["label_id"])
+    commit(workspace)
+    for label in (first, *more):
+        library.correct(label["label_id"], "rejected")
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "git checkout corrections.jsonl",
+        "git stash --all",
+        "git reset --hard HEAD~1",
+        "git checkout . && git clean -fdx .momentlab",
+        "git checkout . && rm -r .git/momentlab",
+    ],
+)
+def test_verdicts_that_git_takes_away_are_put_back(workspace, loss, capsys):
+    accept_and_commit_one_then_reject_five(workspace)
+    layout = Workspace(workspace).layout
+    before = read_corrections(layout)
+    call(workspace, "sh", "-c", loss)
+    assert read_corrections(layout) == before
+    assert len(layout.corrections.read_text().splitlines()) == 6
+    assert "now put back" in capsys.readouterr().err
+
+
+def test_verdicts_outlast_applying_an_experiment(workspace):
+    call(workspace, "dvc", "exp", "save", "--name", "e1", "--include-untracked", "params.yaml")
+    accept_and_commit_one_then_reject_five(workspace)
+    call(workspace, "dvc", "exp", "apply", "e1")
+    done = momentlab(workspace, "sql", "select verdict from corrections", "--format=csv")
+    assert done.stdout.split() == ["verdict", *["rejected"] * 5]
+    assert "put back" in done.stderr
+
+
+def test_a_visit_to_an_old_commit_shows_every_verdict_and_leaves_the_way_back_open(workspace):
+    accept_and_commit_one_then_reject_five(workspace)
+    commit(workspace)
+    call(workspace, "git", "checkout", "HEAD~1")
+    assert column(workspace, "select verdict from corrections") == ["rejected"] * 5
+    call(workspace, "git", "checkout", "-")
+
+
+def test_a_later_verdict_from_elsewhere_keeps_the_last_word(workspace):
+    library = Workspace(workspace)
+    [label] = library.labels(most=1)
+    library.correct(label["label_id"], "rejected")
+    ours = json.loads(library.layout.corrections.read_text())
+    theirs = ours | {"verdict": "accepted", "saved_at": "2999-01-01T00:00:00+00:00"}
+    library.layout.corrections.write_text(json.dumps(theirs) + "\r\n")
+    assert rows(workspace, "select verdict, revision from corrections") == [
+        {"verdict": "accepted", "revision": 2}
+    ]

@@ -1,6 +1,5 @@
 """Whatever stops a run, readers keep their answers and the next run ends as an unbroken one would."""
 
-import os
 import random
 import re
 import shutil
@@ -9,22 +8,28 @@ import time
 from functools import partial
 from itertools import cycle
 
+import numpy as np
 import psutil
 import pyarrow.parquet as pq
-from clips import write_scenes
+import pytest
+from clips import write_clip, write_scenes
 from driving import (
     all_tables,
     call,
     column,
+    limit_files_to,
     momentlab,
     search,
     stage_process,
     stages_run,
     start,
     stop,
+    update,
     videos_computed,
     wait_for,
 )  # fmt: skip
+
+from momentlab import Workspace
 
 # For each stage: how many times to kill it, and about how many seconds its process lives.
 KILLS = {
@@ -143,18 +148,16 @@ def test_a_failed_run_names_the_stage_and_the_cause(workspace):
 
 
 def test_a_write_that_finds_no_room_loses_nothing(workspace, tmp_path):
-    shell = tmp_path / "cramped"  # DVC runs each stage in this shell, where no file can grow past 30 kB.
-    shell.write_text('#!/bin/sh\nulimit -f 60\nexec /bin/sh "$@"\n')
-    shell.chmod(0o755)
     before = all_tables(workspace)
-    write_scenes(workspace / "videos/long.mp4", seed=10, seconds=300)
+    noise = np.random.default_rng(0).integers(256, size=(30, 360, 480, 3), dtype=np.uint8)
+    write_clip(workspace / "videos/large.mp4", noise, rate=1)
     write_scenes(workspace / "videos/short.mp4", seed=11)
-    done = momentlab(workspace, "run", fails=True, env=os.environ | {"SHELL": str(shell)})
+    done = momentlab(workspace, "run", fails=True, preexec_fn=limit_files_to(2 << 20))
     assert re.search("The frames stage failed.*File too large", done.stderr)
     assert all_tables(workspace) == before
     call(workspace, "dvc", "repro", "frames")
     assert not list(workspace.rglob("*.unfinished"))
-    assert column(workspace, "select count(*) from frames") == [348]
+    assert column(workspace, "select count(*) from frames") == [78]
 
 
 def test_a_half_written_lock_file_is_restored(workspace):
@@ -163,3 +166,25 @@ def test_a_half_written_lock_file_is_restored(workspace):
     assert all_tables(workspace) == before
     assert stages_run(momentlab(workspace, "run")) == []
     assert (workspace / "dvc.lock").read_text() == lock
+
+
+@pytest.mark.parametrize("content", ["", "\0\0\0", "[]"])
+def test_local_files_that_a_power_cut_spoilt_are_done_without(workspace, content):
+    before = all_tables(workspace)
+    for name in ("hashes", "results", "settings", "holder"):
+        (workspace / f".momentlab/{name}.json").write_text(content)
+    assert all_tables(workspace) == before
+    assert Workspace(workspace).status().stale == {}
+    assert stages_run(update(workspace, videos=workspace / "videos")) == []
+
+
+@pytest.mark.parametrize(
+    "command", [("momentlab", "run", "events", "--force"), ("momentlab", "stage", "verbs")]
+)
+def test_ctrl_c_as_a_stage_starts_prints_no_traceback(workspace, tmp_path, command):
+    run = start(workspace, *command, log=tmp_path / "log")
+    starting = wait_for(lambda: stage_process(run, "events")) if "run" in command else psutil.Process(run.pid)
+    wait_for(lambda: sum(starting.cpu_times()[:2]) > 0.07)
+    assert stop(run, signal.SIGINT) in (130, -signal.SIGINT)
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert not starting.is_running() or starting.status() == "zombie"

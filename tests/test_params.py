@@ -1,16 +1,18 @@
 from pathlib import Path
 
 import pytest
+from dvc.utils.serialize import parse_yaml
 
 from momentlab import MomentlabError
+from momentlab.flows.dvc_yaml import updated_dvc_yaml
 from momentlab.params import Params, load_params, parse_setting, updated_text
-from momentlab.pipeline import dvc_yaml, needed_for
+from momentlab.pipeline import needed_for
 
 CHECKOUT = Path(__file__).parents[1]
 
 
 def test_the_checkout_is_a_workspace_with_the_defaults(tmp_path):
-    assert (CHECKOUT / "dvc.yaml").read_text() == dvc_yaml()
+    assert (CHECKOUT / "dvc.yaml").read_text() == updated_dvc_yaml(tmp_path / "none.yaml")
     assert (CHECKOUT / "params.yaml").read_text() == updated_text(tmp_path / "none.yaml", {})
     assert load_params(CHECKOUT / "params.yaml") == Params()
 
@@ -35,6 +37,8 @@ def test_a_stage_needs_only_what_it_reads():
         ("frames:\n  per_second: .nan", "frames.per_second cannot be nan"),
         ("train:\n\tseed: 1", "line 2"),
         ("train:\n  seed: 1\n  seed: 2", "line 3.*duplicate"),
+        ("train:\n  seed: 2024-13-45", "a date is impossible"),
+        ("model: psvl", "no parameter 'model'"),
         ("- a list", "a section for each stage"),
     ],
 )
@@ -64,3 +68,23 @@ def test_settings_keep_the_users_comments_and_add_missing_defaults(tmp_path):
     assert (params.train.seed, params.nouns.words, params.nouns.detector) == (6, ["wok", "ladle"], None)
     assert params.verbbert.corpus == "take #2: final.txt"
     assert all(part in path.read_text() for part in ("# Mine", "# lucky", "per_second: 1.0"))
+
+
+@pytest.mark.parametrize(
+    "typed", ["wok, ladle", "[wok, ladle]", "'wok,ladle'", "wok; ladle,", "['wok, ladle']"]
+)
+def test_a_list_of_words_needs_no_brackets(tmp_path, typed):
+    path = tmp_path / "params.yaml"
+    path.write_text(f"nouns:\n  words: {typed}")
+    assert load_params(path).nouns.words == ["wok", "ladle"]
+    path.write_text(updated_text(tmp_path / "none.yaml", dict([parse_setting(f"nouns.words={typed}")])))
+    assert load_params(path).nouns.words == ["wok", "ladle"]
+
+
+@pytest.mark.parametrize("name", ["2024-13-45", "2024-01-15", "2024", "007", "1.10", "true"])
+def test_a_name_that_looks_like_a_date_or_a_number_stays_as_typed_also_for_dvc(tmp_path, name):
+    path = tmp_path / "params.yaml"
+    path.write_text(f"train:\n  folder: {name}")
+    assert load_params(path).train.folder == name
+    assert parse_yaml(updated_text(path, {}), path)["train"]["folder"] == name
+    assert parse_setting(f"train.folder={name}") == ("train.folder", name)

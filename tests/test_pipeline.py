@@ -11,6 +11,7 @@ import pytest
 from driving import all_tables, call, column, momentlab, rows, search, stages_run, videos_computed
 
 from momentlab import MomentlabError, Workspace
+from momentlab.models.checkpoints import read_about
 from momentlab.pipeline import STAGES
 from momentlab.storage import layout
 from momentlab.storage.layout import FORMAT_FIELD, TABLES
@@ -45,6 +46,8 @@ def test_prefect_keeps_a_task_for_each_stage_and_a_summary(finished):
 
 def test_without_annotations_the_figures_say_that_they_are_not_accuracy(finished):
     summary = json.loads((finished / "metrics.json").read_text())
+    assert summary["model"] == "guided"
+    assert read_about(finished / "data/model.safetensors")["curves"]
     assert (summary["truth"], "not accuracy" in summary["note"]) == ("pseudo_labels", True)
     assert column(finished, "select count(distinct video) from predictions") == [1]
     assert {"model", "constant", "shuffled"} < set(column(finished, "select system from metrics"))
@@ -68,7 +71,9 @@ def test_run_and_dvc_see_each_others_work_and_redo_only_what_follows(workspace):
     }
     assert stages_run(call(workspace, "dvc", "repro")) == ["label", "train", "evaluate"]
     assert "up to date" in momentlab(workspace, "run").stderr
-    assert column(workspace, "select count(*) from pseudo_labels") == [6]
+    assert column(workspace, "select count(*) from pseudo_labels") == [12]
+    summary = json.loads((workspace / "metrics.json").read_text())
+    assert (summary["model"], summary["instead_of"]) == ("similarity", "guided")  # Too few labels are left.
 
     assert stages_run(momentlab(workspace, "run", "--set", "train.model=similarity")) == ["train", "evaluate"]
     assert stages_run(call(workspace, "dvc", "repro")) == []
@@ -154,6 +159,9 @@ def test_the_sql_prompt_keeps_going_after_a_mistake(finished):
         (["sql", "from pseudolabels"], "Did you mean 'pseudo_labels'?"),
         (["search", "a door", "--video", "d.mp4"], "No readable video is called 'd.mp4'"),
         (["search", "x" * 2001], "longer than the limit"),
+        (["search", "caf\udce9"], "UTF-8"),
+        (["sql", "select 'caf\udce9'"], "not valid UTF-8"),
+        (["-C", "{year}", "init"], "the path has braces"),
         (["-C", "nowhere", "status"], "is not a workspace"),
     ],
 )

@@ -36,6 +36,7 @@ def places(moments):
 
 def test_the_sample_is_solved_and_the_baselines_are_not(demo):
     summary = json.loads((demo.layout.root / "metrics.json").read_text())
+    assert summary["model"] == "guided"
     assert summary["miou"] > 90
     assert max(summary["constant"]["miou"], summary["shuffled"]["miou"]) < 45
     assert "miou" in call(demo.layout.root, "dvc", "metrics", "show").stdout

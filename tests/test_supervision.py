@@ -86,7 +86,7 @@ def test_cg_detr_on_features_alone(tmp_path, tiny_settings):
     }
     tests = [
         {"vid": "c", "query": "a cat sits"} | rated,
-        {"vid": "a", "query": "A dog runs.", "relevant_windows": [[1, 4]]},
+        {"vid": "a", "query": "another sentence", "relevant_windows": [[1, 4]]},
     ]
     (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, tests)))
     momentlab(

@@ -3,8 +3,10 @@
 import json
 import shutil
 
+import pytest
+import yaml
 from clips import write_scenes
-from driving import all_tables, call, column, commit, momentlab, search, videos_computed
+from driving import all_tables, call, column, commit, momentlab, search, update, videos_computed
 
 from momentlab import Workspace
 
@@ -35,7 +37,7 @@ def test_old_labels_can_be_compared_and_brought_back(workspace):
         "select (select count(*) from old.pseudo_labels) as old, (select count(*) from pseudo_labels) as new"
     )
     compared = momentlab(workspace, "sql", counts, "--at", "old=HEAD~1", "--format", "json")
-    assert json.loads(compared.stdout) == [{"old": len(before["pseudo_labels"]), "new": 3}]
+    assert json.loads(compared.stdout) == [{"old": len(before["pseudo_labels"]), "new": 6}]
     assert "queries" in call(workspace, "dvc", "metrics", "diff", "HEAD~1").stdout
     call(workspace, "git", "checkout", "HEAD~1")
     call(workspace, "dvc", "checkout")
@@ -52,10 +54,10 @@ def test_experiments_in_a_copy_and_in_place(finished, tmp_path):
         json.loads(call(workspace, "dvc", "metrics", "diff", "HEAD", "two", "--json").stdout)["metrics.json"][
             "queries"
         ]["new"]
-        == 2
+        == 4
     )
     call(workspace, "dvc", "exp", "run", "-S", "label.per_window=1")
-    assert column(workspace, "select count(*) from pseudo_labels") == [3]
+    assert column(workspace, "select count(*) from pseudo_labels") == [6]
 
 
 def test_a_workspace_in_the_users_repository_leaves_it_alone(tmp_path, tiny_settings):
@@ -91,3 +93,35 @@ def test_files_of_the_user_are_never_taken_for_outputs(tmp_path):
     (tmp_path / "data/frames").mkdir(parents=True)
     assert "would be overwritten" in momentlab(tmp_path, "init", fails=True).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+@pytest.mark.parametrize(("workspace_at", "videos_at"), [(".", "."), (".", "my [videos]"), ("ws", "clips")])
+def test_git_add_all_stages_no_video(tmp_path, workspace_at, videos_at):
+    if workspace_at != ".":
+        call(tmp_path, "git", "init")
+    (tmp_path / videos_at).mkdir(exist_ok=True)
+    Workspace(tmp_path / workspace_at).init(videos=tmp_path / videos_at)
+    for name in ("a.mp4", "later/B.MOV", "notes.txt"):
+        (tmp_path / videos_at / name).parent.mkdir(exist_ok=True)
+        (tmp_path / videos_at / name).touch()
+    call(tmp_path / workspace_at, "git", "add", "--all")
+    staged = call(tmp_path, "git", "ls-files").stdout
+    assert "notes.txt" in staged
+    assert "a.mp4" not in staged
+    assert "B.MOV" not in staged
+
+
+def test_the_users_own_stages_and_parameters_stay_and_dvc_runs_them(workspace):
+    (workspace / "count.sh").write_text("wc -c < data/pseudo_labels.parquet > size.txt\n")
+    with (workspace / "params.yaml").open("a") as file:
+        file.write("mine:\n  threshold: 3\n")
+    needs = ["-d", "count.sh", "-d", "data/pseudo_labels.parquet", "-p", "mine.threshold"]
+    call(workspace, "dvc", "stage", "add", "-n", "count", *needs, "-o", "size.txt", "sh count.sh")
+    path = workspace / "dvc.yaml"
+    theirs = path.read_text()
+    path.write_text(theirs.replace("    - data/keys/events.json\n", ""))  # As another release had it.
+    update(workspace)
+    assert yaml.safe_load(path.read_text()) == yaml.safe_load(theirs)
+    call(workspace, "dvc", "repro")
+    assert int((workspace / "size.txt").read_text()) > 0
+    assert Workspace(workspace).results().complete

@@ -22,6 +22,8 @@ def main() -> None:
         app(prog_name="momentlab")
     except BrokenPipeError:  # As with `| head`.
         os._exit(0)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (MomentlabError, OSError) as error:
         say(f"error: {error}")
         sys.exit(1)

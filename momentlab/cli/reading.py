@@ -1,5 +1,6 @@
 """Commands that only read."""
 
+import os
 import sys
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from momentlab.cli.app import JsonFlag, app
 from momentlab.cli.output import print_json, print_moments, print_result, print_table
 from momentlab.console import count, printable, say
 from momentlab.errors import MomentlabError
+from momentlab.storage.files import STANDARD_OUTPUT
 from momentlab.workspace import Workspace
 
 BoxesFlag = Annotated[bool, typer.Option("--boxes", help="Also say where in each sampled frame it is.")]
@@ -33,6 +35,10 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
         print(f"{stage} is stale: {'; '.join(reasons)}")
     for video in found.troubled:
         print(printable(f"{video['video']}: {video['status']}, {video['reason']}"))
+    if found.other_files:
+        from momentlab.tasks.library import describe_others
+
+        print(printable(f"Other files, not read as videos: {describe_others(found.other_files)}"))
     return None
 
 
@@ -79,7 +85,7 @@ def search(
         say("Nothing matches. --closest shows the nearest anyway.")
     if clips:
         say(f"Wrote {count(len(moments.save_clips(clips)), 'clip')} to {clips}.")
-    return _show(moments, sheet, as_json)
+    return _show(moments, sheet, as_json, picture)
 
 
 @app.command()
@@ -93,6 +99,8 @@ def align(
 ) -> None:
     """Match two takes of one action in time."""
     pairs = context.obj.align(a, b, out, plain)
+    if out == STANDARD_OUTPUT:
+        return None
     return print_json(pairs) if as_json else print_table(list(pairs[0]), [[*pair.values()] for pair in pairs])
 
 
@@ -142,11 +150,11 @@ def ui(
 def predict(
     context: typer.Context,
     queries: Annotated[Path, typer.Argument(help="An annotation file. Its spans are not used.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write QVHighlights prediction lines.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="For QVHighlights prediction lines, or -.")],
     boxes: BoxesFlag = False,
 ) -> None:
     """Find the best spans for each query of a file."""
-    say(f"Wrote {count(len(context.obj.predict(queries, out, boxes)), 'prediction')} to {out}.")
+    say(f"Wrote {count(len(context.obj.predict(queries, out, boxes)), 'prediction')} to {_named(out)}.")
 
 
 @app.command()
@@ -155,11 +163,11 @@ def export(
     form: Annotated[
         str, typer.Option("--format", help="charades, activitynet, qvhighlights, tacos, psvl, csv or webvtt.")
     ],
-    out: Annotated[Path, typer.Option(help="A file, or for webvtt a folder.")],
+    out: Annotated[Path, typer.Option(help="A file, or - for standard output; for webvtt a folder.")],
     least_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out labels below this.")] = 0,
 ) -> None:
     """Write the labels, with your corrections, in one of the field's formats."""
-    say(f"Wrote {count(context.obj.export(form, out, least_confidence), 'label')} to {out}.")
+    say(f"Wrote {count(context.obj.export(form, out, least_confidence), 'label')} to {_named(out)}.")
 
 
 @app.command()
@@ -207,7 +215,7 @@ def sql(
     revisions = dict(pair.split("=", 1) for pair in at or [])
     if query is None and sys.stdin.isatty():
         return _prompt(context.obj, revisions, form)
-    query = sys.stdin.read() if query is None else query
+    query = os.fsdecode(sys.stdin.buffer.read()).removeprefix("\ufeff") if query is None else query
     with plain_errors():
         return print_result(context.obj.connect(revisions, query).execute(query), form)
 
@@ -236,11 +244,17 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
             return
 
 
-def _show(moments: Any, sheet: Path | None, as_json: bool) -> None:
+def _show(moments: Any, sheet: Path | None, as_json: bool, picture: Path | None = None) -> None:
     if sheet:
-        moments.save_sheet(sheet)
+        moments.save_sheet(sheet, [picture] if picture else [])
+        if sheet == STANDARD_OUTPUT:
+            return None
         say(f"Wrote {sheet}.")
     return print_json([asdict(moment) for moment in moments]) if as_json else print_moments(moments)
+
+
+def _named(out: Path) -> str:
+    return "standard output" if out == STANDARD_OUTPUT else str(out)
 
 
 def _figure(report: dict[str, Any], metric: str) -> list[Any]:

@@ -10,6 +10,7 @@ from momentlab.cli.app import JsonFlag, app
 from momentlab.cli.output import print_json, print_moments, print_table
 from momentlab.console import say
 from momentlab.errors import MomentlabError
+from momentlab.storage.processes import stop_quietly_on_signals
 
 Videos = Annotated[str | None, typer.Option(metavar="DIR", help="The folder of videos. It is remembered.")]
 Features = Annotated[
@@ -91,9 +92,13 @@ def schedule(
 
 
 @app.command()
-def gc(context: typer.Context) -> None:
-    """Delete what neither the present results nor any Git commit needs."""
-    say(f"Freed {context.obj.gc() / 1e6:,.1f} MB.")
+def gc(
+    context: typer.Context,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
+) -> None:
+    """Delete what no present, versioned or unfinished results need."""
+    megabytes = context.obj.gc(dry_run) / 1e6
+    say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB.")
 
 
 @app.command()
@@ -118,6 +123,7 @@ def ablate(
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage here. This is the command in dvc.yaml."""
+    stop_quietly_on_signals()
     from momentlab.flows.stage_command import run_as_command
 
     raise typer.Exit(run_as_command(name))

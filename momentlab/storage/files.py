@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 UNFINISHED = ".unfinished"
+STANDARD_OUTPUT = Path("-")
 
 
 @contextmanager
@@ -33,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
@@ -53,6 +54,23 @@ def read_json(path: Path, default: Any = None) -> Any:
         return json.loads(path.read_bytes())
     except FileNotFoundError:
         return default
+
+
+def read_memo(path: Path) -> dict[str, Any]:
+    """One of the JSON files that we can do without. A power cut may have left it empty."""
+    try:
+        content = read_json(path)
+    except ValueError:
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """For what cannot be computed again: it is on the disk before it takes the old file's place."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def share(source: Path, target: Path) -> None:

@@ -1,16 +1,19 @@
 """The names of everything in a workspace."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.files import read_json, write_json
+from momentlab.storage.files import read_memo, write_durably
 
 # Stored in every table and checkpoint. Raise it, with a migration, when their meaning changes.
 FORMAT_VERSION = 1
 FORMAT_FIELD = "momentlab_format"
+
+STAGE_COMMAND = "momentlab stage"  # It tells our stages in DVC's files from those that the user added.
 
 # Each is a folder with a file per distinct video, so that adding a video rewrites nothing.
 PER_VIDEO_TABLES = ("frames", "embeddings", "carl_features", "events", "nouns", "verbs", "tubes")
@@ -73,6 +76,14 @@ class Layout:
         return self.root / "dvc.lock"
 
     @property
+    def dvc_yaml(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def is_workspace(self) -> bool:
+        return self.dvc_yaml.is_file() and f"{STAGE_COMMAND} scan".encode() in self.dvc_yaml.read_bytes()
+
+    @property
     def corrections(self) -> Path:
         return self.home / "corrections.jsonl"
 
@@ -84,15 +95,23 @@ class Layout:
     def store(self) -> Path:
         return self.local / "store"
 
+    @property
+    def own_paths(self) -> list[Path]:
+        """The files and folders that make up the workspace."""
+        settings = ("params.yaml", "dvc.yaml", ".dvc", ".dvcignore", ".gitignore", "data/.gitignore")
+        results = ("dvc.lock", "data/keys", *OUTPUT_PATHS.values())
+        return [self.local, self.corrections, *(self.root / name for name in (*settings, *results))]
+
+    def make_local(self) -> None:
+        """Create `local`, hidden from Git."""
+        if not (self.local / ".gitignore").exists():
+            write_durably(self.local / ".gitignore", b"*\n")
+
     def output(self, name: str) -> Path:
         return self.root / OUTPUT_PATHS[name]
 
     def key(self, stage: str) -> Path:
         return self.root / key_path(stage)
-
-    def check_output(self, out: Path) -> None:
-        if out.resolve() == self.corrections.resolve():
-            raise MomentlabError(f"{out} is where your corrections are kept. Choose another name.")
 
     def resolve(self, path: str) -> Path:
         """Where a path written in the workspace's own files points."""
@@ -105,8 +124,13 @@ class Layout:
 
     def setting(self, name: str) -> str | None:
         """A setting of this machine, such as where the videos are. These never reach Git."""
-        return read_json(self.local / "settings.json", {}).get(name)
+        return read_memo(self.local / "settings.json").get(name)
+
+    def setting_path(self, name: str) -> Path | None:
+        value = self.setting(name)
+        return None if value is None else self.resolve(value)
 
     def save_setting(self, name: str, value: str | None) -> None:
         path = self.local / "settings.json"
-        write_json(path, read_json(path, {}) | {name: value})
+        settings = read_memo(path) | {name: value}
+        write_durably(path, json.dumps(settings, indent=2).encode())

@@ -4,14 +4,14 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.files import read_json, write_json, write_text
+from momentlab.storage.files import read_memo, write_json
 from momentlab.storage.layout import Layout
 from momentlab.storage.processes import exit_with, identify, is_alive
 
@@ -23,8 +23,7 @@ class BusyError(MomentlabError):
 @contextmanager
 def locked(layout: Layout, command: str) -> Iterator[None]:
     """Hold the workspace, or raise an error that says who does."""
-    if not (layout.local / ".gitignore").exists():
-        write_text(layout.local / ".gitignore", "*\n")
+    layout.make_local()
     lock = FileLock(layout.local / "lock")
     try:
         lock.acquire(timeout=0.5)
@@ -32,7 +31,8 @@ def locked(layout: Layout, command: str) -> Iterator[None]:
         raise BusyError(f"The workspace is held by {holder(layout) or 'another process'}.") from None
     try:
         record = {"command": command, "host": socket.gethostname(), "since": time.strftime("%F %T")}
-        write_json(_holder_path(layout), record | {"process": identify(os.getpid())})
+        with suppress(OSError):  # On a full disk, `gc` must still get in.
+            write_json(_holder_path(layout), record | {"process": identify(os.getpid())})
         yield
     finally:
         _holder_path(layout).unlink(missing_ok=True)
@@ -59,10 +59,11 @@ def holder(layout: Layout) -> str | None:
 
 
 def _live_record(layout: Layout) -> dict[str, Any] | None:
-    record = read_json(_holder_path(layout))
-    return (
-        record if record and (record["host"] != socket.gethostname() or is_alive(record["process"])) else None
-    )
+    record = read_memo(_holder_path(layout))
+    if not record:
+        return None
+    is_elsewhere = record["host"] != socket.gethostname()
+    return record if is_elsewhere or is_alive(record["process"]) else None
 
 
 def _holder_path(layout: Layout) -> Path:

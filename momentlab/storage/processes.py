@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import threading
 import time
 from typing import TypedDict
@@ -9,7 +10,7 @@ from typing import TypedDict
 
 class Process(TypedDict):
     pid: int
-    started: float  # Process ids are reused.
+    started: float  # Seconds after boot. Process ids are reused.
 
 
 def collect_less_often() -> None:
@@ -20,17 +21,34 @@ def collect_less_often() -> None:
 def identify(pid: int) -> Process:
     import psutil
 
-    return {"pid": pid, "started": psutil.Process(pid).create_time()}
+    # psutil adds the time of boot, which moves whenever the clock is set.
+    while True:
+        boot = psutil.boot_time()
+        started = psutil.Process(pid).create_time() - boot
+        if psutil.boot_time() == boot:
+            return {"pid": pid, "started": started}
 
 
 def is_alive(process: Process) -> bool:
     import psutil
 
     try:
-        found = psutil.Process(process["pid"])
-        return abs(found.create_time() - process["started"]) < 2 and found.status() != psutil.STATUS_ZOMBIE
+        is_same = abs(identify(process["pid"])["started"] - process["started"]) < 0.5
+        return is_same and psutil.Process(process["pid"]).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def stop_quietly_on_signals() -> None:
+    """Unwind on Ctrl-C or SIGTERM, but say nothing more. An import that is cut short can fail in any way."""
+
+    def stop(*_: object) -> None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
 
 
 def exit_with(process: Process) -> None:

@@ -5,7 +5,6 @@ files in DVC's cache that `dvc.lock` names. While a run is unfinished that file 
 and readers keep to the copy of it that the run pinned when it began.
 """
 
-import subprocess
 from abc import ABC, abstractmethod
 from functools import lru_cache
 from pathlib import Path
@@ -14,8 +13,10 @@ from typing import Any, Self
 import yaml
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.files import read_json, write_json
-from momentlab.storage.layout import HEADER, OUTPUT_PATHS, PER_VIDEO_TABLES, Layout
+from momentlab.storage.dvc_cache import DvcCache, object_path
+from momentlab.storage.files import read_json, read_memo, write_json
+from momentlab.storage.git import GitError, git, try_git
+from momentlab.storage.layout import HEADER, OUTPUT_PATHS, PER_VIDEO_TABLES, STAGE_COMMAND, Layout
 from momentlab.storage.processes import Process, is_alive
 
 
@@ -29,6 +30,10 @@ class Results(ABC):
     @abstractmethod
     def folder(self, table: str) -> dict[str, Path]:
         """The files of a per-video table, by name."""
+
+    def is_made_from(self, output: str, source: str) -> bool:
+        """Whether `output` was made from `source` as it is here. A run that stops early can part them."""
+        return True
 
     def parts(self, table: str) -> dict[str, Path]:
         """The files of a per-video table, by video id."""
@@ -63,10 +68,12 @@ class Snapshot(Results):
         self.damaged = False
         try:
             stages = _stages_in(lock_text)
-            self._made = dict(_hashes(stages, "outs"))
-            self._used = _hashes(stages, "deps")
+            self._made = {path: md5 for stage in stages for path, md5 in _hashes(stage, "outs").items()}
+            self._used = {path: _hashes(stage, "deps") for stage in stages for path in _hashes(stage, "outs")}
         except (yaml.YAMLError, KeyError, TypeError, AttributeError):
-            self._made, self._used, self.damaged = {}, [], True
+            self._made = {}
+            self._used = {}
+            self.damaged = True
 
     @classmethod
     def latest(cls, layout: Layout) -> Self:
@@ -80,31 +87,33 @@ class Snapshot(Results):
     def current(cls, layout: Layout) -> Self:
         """The newest outputs that belong together."""
         latest = cls.latest(layout)  # Read before the pin, which a run writes before it touches dvc.lock.
-        pin = read_json(_pin_path(layout))
-        if latest.complete or not pin or not pin["lock"]:
+        pin = read_memo(_pin_path(layout))
+        if latest.complete or not pin.get("lock"):
             return latest
-        held = pin["held"] or (pin["held_by"] and is_alive(pin["held_by"]))
+        if latest.damaged or not latest.lock_text:
+            return cls(layout, pin["lock"])
+        is_held = pin["held"] or (pin["held_by"] and is_alive(pin["held_by"]))
         # A dvc.lock that is committed is a version that the user chose, even if its run stopped early.
-        if (
-            latest.damaged
-            or not latest.lock_text
-            or (held and _git_show(layout, "HEAD").stdout != latest.lock_text)
-        ):
+        if is_held and try_git(layout.root, "show", "HEAD:./dvc.lock") != latest.lock_text:
             return cls(layout, pin["lock"])
         return latest
 
     @classmethod
     def at(cls, layout: Layout, revision: str) -> Self:
-        shown = _git_show(layout, revision)
-        if shown.returncode:
-            raise MomentlabError(f"Git has no dvc.lock at {revision!r}: {shown.stderr.strip()}")
-        return cls(layout, shown.stdout)
+        try:
+            return cls(layout, git(layout.root, "show", "--end-of-options", f"{revision}:./dvc.lock"))
+        except GitError as error:
+            raise MomentlabError(f"There is no dvc.lock at {revision!r}. {error}") from None
 
     @property
     def complete(self) -> bool:
         """Whether every stage has run, each on what the stages before it last made."""
-        fits = all(self._made.get(path) == md5 for path, md5 in self._used)
+        fits = all(self._made.get(path) == md5 for used in self._used.values() for path, md5 in used.items())
         return fits and all(map(self.has, OUTPUT_PATHS))
+
+    def is_made_from(self, output: str, source: str) -> bool:
+        path = OUTPUT_PATHS[source]
+        return self._used[OUTPUT_PATHS[output]].get(path) == self._made.get(path)
 
     def pin(self, held: bool, held_by: Process | None = None) -> None:
         """Record these as the last good results. Readers keep to them while `held`, or `held_by` lives."""
@@ -122,23 +131,16 @@ class Snapshot(Results):
         return {entry["relpath"]: self._cached(entry["md5"], table) for entry in read_json(self.file(table))}
 
     def _cached(self, md5: str, output: str) -> Path:
-        place = f"files/md5/{md5[:2]}/{md5[2:]}"
+        place = object_path(md5)
         if not (self._cache / place).exists():
-            from dvc.config import Config  # Slow to import, and needed only after `dvc cache dir`.
-
-            self._cache = Path(Config(str(self._layout.home / ".dvc"))["cache"].get("dir", self._cache))
+            self._cache = DvcCache(self._layout).folder  # Slow to ask, and needed only after `dvc cache dir`.
             if not (self._cache / place).exists():
                 raise MomentlabError(f"{output!r} is not in DVC's cache. Run `dvc pull` or `momentlab run`.")
         return self._cache / place
 
 
 def last_good_lock(layout: Layout) -> str:
-    return read_json(_pin_path(layout), {"lock": ""})["lock"]
-
-
-def _git_show(layout: Layout, revision: str) -> subprocess.CompletedProcess[str]:
-    command = ["git", "show", "--end-of-options", f"{revision}:./dvc.lock"]
-    return subprocess.run(command, cwd=layout.root, capture_output=True, encoding="utf-8", errors="replace")
+    return read_memo(_pin_path(layout)).get("lock", "")
 
 
 def _pin_path(layout: Layout) -> Path:
@@ -148,8 +150,9 @@ def _pin_path(layout: Layout) -> Path:
 @lru_cache(maxsize=4)
 def _stages_in(lock_text: str) -> list:
     # Every value is read as text, so the version of YAML does not matter. Every reader waits for this.
-    return list(yaml.load(lock_text, yaml.CBaseLoader)["stages"].values()) if lock_text else []
+    stages = yaml.load(lock_text, yaml.CBaseLoader)["stages"] if lock_text else {}
+    return [stage for name, stage in stages.items() if stage["cmd"] == f"{STAGE_COMMAND} {name}"]
 
 
-def _hashes(stages: Any, side: str) -> list[tuple[str, str]]:
-    return [(entry["path"], entry["md5"]) for stage in stages for entry in stage.get(side, [])]
+def _hashes(stage: Any, side: str) -> dict[str, str]:
+    return {entry["path"]: entry["md5"] for entry in stage.get(side, [])}

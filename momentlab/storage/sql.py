@@ -14,6 +14,7 @@ from momentlab.storage.layout import FORMAT_FIELD, LABEL_VIEWS, PER_VIDEO_TABLES
 from momentlab.storage.results import Results
 
 NAMES = (*TABLES, *LABEL_VIEWS)
+LABEL_TABLES = ("pseudo_labels", "pseudo_tubes")
 _NO_TABLE = r"Catalog Error: Table with name \W?(?:\w+\.)?(\w+)\W? does not exist"
 
 
@@ -52,6 +53,8 @@ def tables_for(query: str) -> list[str]:
     """Opening a table costs time, so a query gets only those it names, unless it asks what there is."""
     if not query.strip():
         raise MomentlabError("The query is empty.")
+    if re.search("[\ud800-\udfff]", query):
+        raise MomentlabError("The query is not valid UTF-8.")
     words = set(re.findall(r"\w+", query.lower()))
     about_catalogue = any(re.match("show$|information_schema$|duckdb_|pg_|sqlite_", word) for word in words)
     return [table for table in NAMES if about_catalogue or table in words]
@@ -70,11 +73,23 @@ def plain_errors() -> Iterator[None]:
 
 
 def _select(snapshot: Results, table: str) -> str:
+    if table in LABEL_TABLES and not snapshot.is_made_from(table, "videos"):
+        # Videos have come, gone or been renamed since. A label belongs to the content, not the name.
+        return f"""
+            select videos.video, labels.* exclude (video)
+            from ({_first_copies(snapshot.file(table))}) as labels
+            join {_read([snapshot.file("videos")])} as videos using (video_id)
+            order by video, start_seconds, end_seconds
+        """
     if table not in PER_VIDEO_TABLES:
         return f"from {_read([snapshot.file(table)])}"
     # These files know a video by its content alone, so that a rename rewrites none of them.
     parts, videos = _read(snapshot.folder(table).values()), _read([snapshot.file("videos")])
     return f"select videos.video, parts.* from {parts} as parts join {videos} as videos using (video_id)"
+
+
+def _first_copies(path: Path) -> str:
+    return f"from {_read([path])} qualify video = min(video) over (partition by video_id)"
 
 
 def _read(paths: Iterable[Path]) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from momentlab.storage.files import hash_file, remove, replacing, scratch_beside, share
+from momentlab.storage.files import hash_file, remove, replacing, scratch_beside, share, write_text
 from momentlab.storage.layout import HEADER, Layout
 from momentlab.storage.tables import Row, TableWriter, table_writer, write_table
 
@@ -44,6 +44,7 @@ class Store:
         self._folder = layout.store / table
         self._output = layout.output(table)
         self._table = table
+        self._plan = self._folder / f"{'run' if layout.root == layout.home else 'experiment'}.plan"
 
     def slot(self, video_id: str, key: str) -> Slot:
         return Slot(self._folder, video_id, key)
@@ -52,16 +53,29 @@ class Store:
         present = self._by_stem()
         return [slot for slot in slots if slot.stem not in present]
 
-    def adopt(self, slots: Iterable[Slot], files: Mapping[str, Path]) -> None:
-        """Fill slots from the files of an earlier output, such as one that `dvc pull` brought."""
-        wanted = {slot.stem for slot in slots}
+    def adopt(self, files: Mapping[str, Path]) -> None:
+        """Take in the files of an earlier output, such as one that `dvc pull` brought.
+
+        Those of videos that are away are taken too, as the videos may come back.
+        """
+        present = self._by_stem()
         for name, path in files.items():
-            if stem_of(name) in wanted:
+            if name != HEADER and stem_of(name) not in present:
                 share(path, self._folder / name)
+
+    def plan(self, slots: Iterable[Slot]) -> None:
+        """Tell `gc` what a run is filling, until the table is assembled."""
+        write_text(self._plan, "\n".join(slot.stem for slot in slots))
+
+    def planned(self) -> set[str]:
+        return {stem for path in self._folder.glob("*.plan") for stem in path.read_text().split()}
+
+    def entries(self) -> list[Path]:
+        return sorted(self._folder.glob("*.parquet"))
 
     def forget(self, slots: Iterable[Slot]) -> None:
         stems = {slot.stem for slot in slots}
-        for path in self._folder.glob("*.parquet"):
+        for path in self.entries():
             if stem_of(path.name) in stems:
                 path.unlink()
 
@@ -75,9 +89,10 @@ class Store:
             for path in files:
                 share(path, scratch / path.name)
             remove(self._output)
+        self._plan.unlink(missing_ok=True)
 
     def _by_stem(self) -> dict[str, Path]:
-        return {stem_of(path.name): path for path in sorted(self._folder.glob("*.parquet"))}
+        return {stem_of(path.name): path for path in self.entries()}
 
 
 def stem_of(name: str) -> str:

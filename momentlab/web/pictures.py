@@ -15,6 +15,7 @@ from momentlab.errors import MomentlabError
 from momentlab.formats.clips import plays_in_browsers, write_clip
 from momentlab.media import as_jpeg
 from momentlab.models.windows import spread
+from momentlab.pipeline import STAGES
 from momentlab.tasks.inputs import read_timeline
 from momentlab.web import schemas
 from momentlab.web.api import Place, Seconds
@@ -81,7 +82,7 @@ def media(site: TheSite, video: str, stretch: Place | None = None) -> Response:
     if not 0 <= start < end:
         raise MomentlabError(f"{video} has no stretch {stretch}.")
     folder = site.workspace.layout.local / "previews"
-    path = folder / f"{library.about(video)['video_id']}-{stretch}.mp4"
+    path = folder / f"{library.about(video)['video_id']}-{stretch}-{STAGES['frames'].version}.mp4"
     if not path.exists():
         with site.encoder:
             if not path.exists():
