@@ -1,5 +1,6 @@
 """Reviewing pseudo-labels: which to look at next, and saving a verdict."""
 
+import json
 from typing import Any
 
 from momentlab.errors import MomentlabError
@@ -19,6 +20,11 @@ where coalesce(video = $video, true) and coalesce(label_id = $label, true)
     and (verdict = $new or not $only_new)
 qualify row_number() over (partition by label_id order by video) = 1
 order by confidence, label_id limit $most
+"""
+_OWN_WORDS = """
+select nouns, verbs from pseudo_labels
+where video_id = $video_id and query = $query and start_seconds < $end and end_seconds > $start
+order by abs(start_seconds - $start) + abs(end_seconds - $end), event_id limit 1
 """
 
 
@@ -56,16 +62,41 @@ def correct(
     if label["verdict"] != UNREVIEWED:
         label |= read_corrections(layout)[label_id] | {"video": label["video"]}
     original = {name: label[f"original_{name}"] for name in _SPAN_AND_WORDS}
-    changes = original if verdict == UNREVIEWED else {k: v for k, v in changes.items() if v is not None}
-    corrected = _checked(label | changes)
+    given = {name: value for name, value in changes.items() if value is not None}
+    corrected = _checked(label | (original if verdict == UNREVIEWED else given))
     if corrected["query"] != label["query"]:
-        from momentlab.models.simplifier import simplify
-
-        words = simplify(corrected["query"])
-        corrected |= {"nouns": list(words.nouns), "verbs": list(words.verbs)}
+        corrected |= _nouns_and_verbs(results, layout, corrected)
     if verdict in ("accepted", "edited"):
         verdict = "accepted" if all(corrected[name] == original[name] for name in original) else "edited"
     return corrected | save_correction(layout, corrected | {"verdict": verdict}, revision)
+
+
+def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) -> dict[str, list[str]]:
+    """Those that the label had with this wording before. Only a new wording goes to the simplifier."""
+    if label["query"] == label["original_query"]:
+        values = {
+            "video_id": label["video_id"],
+            "query": label["query"],
+            "start": label["original_start_seconds"],
+            "end": label["original_end_seconds"],
+        }
+        if own := select(results, layout, _OWN_WORDS, values):
+            return own[0]
+    for earlier in reversed(_saved_states(layout, label["label_id"])):
+        if earlier["query"] == label["query"]:
+            return {"nouns": earlier["nouns"], "verbs": earlier["verbs"]}
+
+    from momentlab.models.simplifier import simplify
+
+    words = simplify(label["query"])
+    return {"nouns": list(words.nouns), "verbs": list(words.verbs)}
+
+
+def _saved_states(layout: Layout, label_id: str) -> list[dict[str, Any]]:
+    """A label's lines, oldest first, from a file that `read_corrections` has checked."""
+    lines = layout.corrections.read_bytes().split(b"\n") if layout.corrections.exists() else []
+    states = (json.loads(line) for line in lines if label_id.encode() in line)
+    return [state for state in states if state["label_id"] == label_id]
 
 
 def _checked(label: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +104,9 @@ def _checked(label: dict[str, Any]) -> dict[str, Any]:
         check_query(label["query"])
     except ValueError as error:
         raise MomentlabError(f"Cannot save: {error}.") from None
-    start, end, duration = label["start_seconds"], label["end_seconds"], label["duration_seconds"]
+    start = label["start_seconds"]
+    end = label["end_seconds"]
+    duration = label["duration_seconds"]
     if not 0 <= start < min(end, duration) or not end <= duration + 0.01:
         raise MomentlabError(f"Cannot save {start} to {end}: a span runs forwards, within 0 to {duration} s.")
     return label | {"query": " ".join(label["query"].split()), "end_seconds": min(end, duration)}

@@ -40,7 +40,8 @@ class Annotation:
         """With the span of its tube, if the file gave frames alone."""
         if self.tube is None or self.spans or duration_seconds is None:
             return self
-        frame_seconds, first = duration_seconds / self.tube.frames_in_video, self.tube.first
+        frame_seconds = duration_seconds / self.tube.frames_in_video
+        first = self.tube.first
         span = (first * frame_seconds, (first + len(self.tube.boxes)) * frame_seconds)
         return replace(self, spans=(tuple(np.round(span, 6).tolist()),), duration_seconds=duration_seconds)
 
@@ -56,3 +57,7 @@ def check_query(query: str) -> None:
         raise ValueError("the sentence is empty")
     if len(query) > limits.QUERY_CHARACTERS:
         raise ValueError(f"the sentence is longer than the limit of {limits.QUERY_CHARACTERS:,} characters")
+    try:
+        query.encode()
+    except UnicodeEncodeError as error:  # Stray bytes in a command line, or half of a pair of JSON escapes.
+        raise ValueError(f"the sentence is not valid UTF-8, at character {error.start + 1}") from None
