@@ -2,28 +2,16 @@
 
 import re
 import shutil
-from contextlib import contextmanager
 
 import pytest
+from browsing import chromium, needs_chromium, serving, watched_page
 from clips import numbered, write_clip
-from driving import call, column, momentlab, rows, start, stop, wait_for
-from playwright.sync_api import expect, sync_playwright
+from driving import call, momentlab
+from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)> & #1?.avi"
-QUIET = "gpu quic background-networking component-update sync".split()
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH")
-expect.set_options(timeout=60_000)
-
-
-@contextmanager
-def serving(folder):
-    server = start(folder, "momentlab", "ui", "--port", "0", log=(log := folder / "ui.log"))
-    try:
-        yield wait_for(lambda: re.search(r"Open (\S+)/\n", log.read_text()))[1]
-    finally:
-        stop(server)
-    assert "Traceback" not in log.read_text()
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
@@ -33,29 +21,19 @@ def site(finished, tmp_path_factory):
     (folder / "videos/empty.mp4").touch()
     call(folder, "dvc", "repro")
     with serving(folder) as address:
-        yield folder, address
+        yield address
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[f"--disable-{what}" for what in QUIET]
-        )
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def page(browser, site):
-    context, faults = browser.new_context(base_url=site[1]), []
-    context.set_default_timeout(60_000)
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("dialog", lambda dialog: faults.append(dialog.message))
-    context.on(
-        "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
-    )
-    yield context.new_page()
-    context.close()
-    assert not faults
+    with watched_page(browser, site) as opened:
+        yield opened
 
 
 def test_a_search_has_an_address_and_its_results_play_with_curve_and_boxes(page):
@@ -84,32 +62,6 @@ def test_an_avi_plays_across_its_stretches_and_its_name_stays_text(page):
     page.get_by_role("button", name="Play").click()
     expect(page.locator(".clock")).to_have_text(re.compile(r"0:2[1-5]"))
     assert page.locator("img[src=x]").count() == 0
-
-
-def test_correcting_by_keyboard_and_mouse_with_undo_and_two_tabs(page, site):
-    other = page.context.new_page()
-    for tab in (other, page):
-        tab.goto("/review")
-        expect(tab.get_by_label("Query")).not_to_be_empty()
-    for key in "axu":
-        page.keyboard.press(key)
-    expect(page.locator(".status")).to_have_text("Undone.")
-    assert column(site[0], "select verdict from corrections") == ["accepted"]
-
-    page.locator("[data-end=start_seconds]").drag_to(
-        page.locator(".timeline"), target_position={"x": 1, "y": 10}
-    )
-    page.keyboard.press("ArrowRight")
-    page.keyboard.press("e")
-    expect(page.get_by_label("Query")).to_be_focused()
-    page.keyboard.type("a <b>fox</b> jumps\n")
-    expect(page.locator(".status")).to_have_text("Saved: “a <b>fox</b> jumps” is edited.")
-    [edited] = rows(site[0], "select start_seconds, query from labels where verdict = 'edited'")
-    assert edited == {"start_seconds": pytest.approx(0.5, abs=0.1), "query": "a <b>fox</b> jumps"}
-
-    other.get_by_role("button", name="Reject", exact=True).click()
-    expect(other.locator(".status")).to_contain_text("changed elsewhere")
-    expect(other.locator(".caption .tag")).to_have_text("accepted")
 
 
 def test_sql_rows_play_and_mistakes_are_shown(page):

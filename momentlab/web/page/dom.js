@@ -31,7 +31,8 @@ export const between = (span) => `${clock(span.start_seconds)} – ${clock(span.
 
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
-  const [hours, minutes] = [Math.floor(tenths / 36000), Math.floor(tenths / 600) % 60];
+  const hours = Math.floor(tenths / 36000);
+  const minutes = Math.floor(tenths / 600) % 60;
   const rest = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
   return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
 }
@@ -40,7 +41,8 @@ export function clock(seconds) {
 export function placed(span, range) {
   const share = (time) =>
     Math.min(1, Math.max(0, (time - range.start_seconds) / (range.end_seconds - range.start_seconds)));
-  const [start, end] = [share(span.start_seconds), share(span.end_seconds)];
+  const start = share(span.start_seconds);
+  const end = share(span.end_seconds);
   return { left: percent(start), width: percent(end - start) };
 }
 
@@ -50,6 +52,14 @@ export function boxStyle({ x0, y0, x1, y1 }) {
 
 /** One of the page's own sentences, in which backticks mark a command. */
 export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+
+/** A click handler that ignores the rest of a double click, which would land on whatever came next. */
+export const singleClick = (action) => (event) => event.detail > 1 || action();
+
+export function verdictTag(label) {
+  const tone = { rejected: "bad", accepted: "good", edited: "good" }[label?.verdict];
+  return tone && h(`span.tag.${tone}`, {}, label.verdict);
+}
 
 export function notice(title, ...details) {
   return h("div.notice", {}, h("h2", {}, title), details.map((detail) => detail && h("p", {}, detail)));
@@ -65,7 +75,8 @@ export function table(headings, rows) {
 
 /** Shows that `make` is at work, then what it made or why it failed. A later call overrides an earlier. */
 export async function load(element, what, make) {
-  const mine = (element.latest = Symbol());
+  const mine = Symbol();
+  element.latest = mine;
   put(element, h("div.notice", { role: "status" }, h("span.spinner"), h("p", {}, what)));
   let content;
   try {

@@ -1,14 +1,17 @@
 // One window of one video, with what each stage made of it.
 
 import { address, get, go, thumbnail } from "./api.js";
-import { between, boxStyle, clock, h, load, middle, notice, percent, placed, prose, put } from "./dom.js";
+import { between, boxStyle, clock, h, load, middle, notice, percent, placed, prose, put, verdictTag } from "./dom.js";
 import { Player } from "./player.js";
 
 const STRIP = 10;
 
 export async function inspect({ asked, library, signal }) {
   const { about, windows, window: place, events, labels, has_word_map: hasWordMap } = await get("video", asked);
-  const [video, range, player, detail] = [about.video, windows[place], new Player(signal), h("section.panel")];
+  const { video } = about;
+  const range = windows[place];
+  const player = new Player(signal);
+  const detail = h("section.panel");
   const labelOf = (event) => labels.find((label) => label.event_id === event.event_id);
   events.sort((a, b) => a.kind.localeCompare(b.kind) || a.start_seconds - b.start_seconds || a.end_seconds - b.end_seconds);
 
@@ -22,7 +25,7 @@ export async function inspect({ asked, library, signal }) {
   }
   const rows = events.map((event) => h("button.event", { onclick: () => choose(event, true) },
     h("span.track", {}, h(`span.${event.kind}`, { style: placed(event, range) })),
-    h(labelOf(event) ? "span.name" : "span.name.quiet", {}, labelOf(event)?.query ?? event.verbs[0]?.phrase ?? "no words"), verdict(labelOf(event))));
+    h(labelOf(event) ? "span.name" : "span.name.quiet", {}, labelOf(event)?.query ?? event.verbs[0]?.phrase ?? "no words"), verdictTag(labelOf(event))));
 
   const seconds = Number(asked.seconds ?? 0);
   const first = events.find((event) => event.start_seconds <= seconds && seconds < event.end_seconds) ?? events[0];
@@ -47,7 +50,7 @@ export async function inspect({ asked, library, signal }) {
         h("p.quiet", {}, "Brighter is more alike. Squares are the atomic events, and the orange one is chosen.")),
       h("section.panel", {}, h("h2", {}, "Events"), rows.length ? rows : notice("No events yet", prose("Run `momentlab run`.")),
         apart.length > 0 && h("h3", {}, "Other corrections"),
-        apart.map((label) => h("p.line", {}, h("span.name", {}, `${between(label)}  ${label.query}`), verdict(label)))),
+        apart.map((label) => h("p.line", {}, h("span.name", {}, `${between(label)}  ${label.query}`), verdictTag(label)))),
       first && detail),
   ];
 }
@@ -55,11 +58,6 @@ export async function inspect({ asked, library, signal }) {
 function square(span, range) {
   const { left, width } = placed(span, range);
   return { left, top: left, width, height: width };
-}
-
-export function verdict(label) {
-  const tone = { rejected: "bad", accepted: "good", edited: "good" }[label?.verdict];
-  return tone && h(`span.tag.${tone}`, {}, label.verdict);
 }
 
 function explain(video, event, label) {
@@ -81,7 +79,8 @@ function explain(video, event, label) {
 }
 
 function wordMap(video, sentence, range) {
-  const [input, map] = [h("input", { value: sentence, "aria-label": "Sentence for the map of words" }), h("div.wordmap")];
+  const input = h("input", { value: sentence, "aria-label": "Sentence for the map of words" });
+  const map = h("div.wordmap");
   const draw = () => load(map, "Reading…", async () => {
     const every = await get("relevance", { q: input.value, video, words: true });
     const steps = every.filter((step) => middle(step) >= range.start_seconds && middle(step) <= range.end_seconds);

@@ -1,6 +1,8 @@
+import { alerts } from "./alerts.js";
 import { get, go } from "./api.js";
 import { count, load } from "./dom.js";
 import { inspect } from "./inspect.js";
+import { flush } from "./outbox.js";
 import { review } from "./review.js";
 import { runs } from "./runs.js";
 import { search } from "./search.js";
@@ -22,7 +24,8 @@ async function describeLibrary() {
 function show() {
   leaving.abort();
   leaving = new AbortController();
-  const [name, { signal }] = [location.pathname.slice(1) || "search", leaving];
+  const { signal } = leaving;
+  const name = location.pathname.slice(1) || "search";
   const asked = Object.fromEntries(new URLSearchParams(location.search));
   document.title = `${asked.q || asked.video || name} · momentlab`;
   for (const link of document.querySelectorAll("nav a")) {
@@ -42,4 +45,6 @@ document.addEventListener("click", (event) => {
   }
 });
 addEventListener("popstate", show);
+document.body.append(alerts());
+flush(); // Saves that a reload interrupted.
 show();

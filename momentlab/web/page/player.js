@@ -17,7 +17,13 @@ export class Player {
   #button = h("button.play", { onclick: () => this.toggle() }, "Play");
   #clock = h("span.clock");
   #ends = h("div.ends");
-  #stretch; #range; #boxes = []; #steps = []; #stopAt = Infinity; #converts = false; #request;
+  #stretch;
+  #range;
+  #boxes = [];
+  #steps = [];
+  #stopAt = Infinity;
+  #converts = false;
+  #request;
 
   /** `onDrag` makes the span's ends movable. */
   constructor(signal, onDrag) {
@@ -37,7 +43,8 @@ export class Player {
     };
     video.onerror = () => {
       if (this.#converts || !this.#stretch) return put(this.#message, "This video cannot be played.");
-      [this.#converts, this.#stretch] = [true, null];
+      this.#converts = true;
+      this.#stretch = null;
       this.seek(this.span.start_seconds, true);
     };
     const draw = () => {
@@ -55,11 +62,17 @@ export class Player {
   /** Plays a span of a video. The timeline shows `range`, or else what is around the span. */
   show(name, span, { range, play = true } = {}) {
     if (name !== this.name) {
-      [this.name, this.#stretch, this.#converts] = [name, null, false];
+      this.name = name;
+      this.#stretch = null;
+      this.#converts = false;
       this.#video.removeAttribute("src");
       this.#video.load();
     }
-    [this.span, this.#range, this.#boxes, this.#steps, this.#box.hidden] = [span, range, [], [], true];
+    this.span = span;
+    this.#range = range;
+    this.#boxes = [];
+    this.#steps = [];
+    this.#box.hidden = true;
     this.#video.poster = frameAddress(name, middle(span));
     this.#stopAt = span.end_seconds;
     return this.seek(span.start_seconds, play);
@@ -77,14 +90,17 @@ export class Player {
   }
 
   async seek(seconds, play = false) {
-    const [request, held] = [(this.#request = Symbol()), this.#stretch];
+    const request = Symbol();
+    this.#request = request;
+    const held = this.#stretch;
     const outside = held && (seconds < held.start_seconds || (seconds >= held.end_seconds && held.end_seconds < held.duration_seconds));
     if (!held || outside) {
       put(this.#message, "Loading…");
       const found = await get("playback", { video: this.name, seconds, convert: this.#converts }).catch((error) => error);
       if (request !== this.#request) return;
       if (found instanceof Error) return put(this.#message, found.message);
-      [this.#stretch, this.#video.src] = [found, found.url];
+      this.#stretch = found;
+      this.#video.src = found.url;
     }
     this.#range ??= {
       start_seconds: Math.max(0, this.span.start_seconds - CONTEXT_SECONDS),
@@ -135,7 +151,8 @@ export class Player {
   #press(event) {
     if (!this.#range) return;
     const { start_seconds: start, end_seconds: end } = this.#range;
-    const [bar, handle] = [this.#timeline, event.target.dataset.end];
+    const bar = this.#timeline;
+    const handle = event.target.dataset.end;
     const move = ({ clientX }) => {
       const { left, width } = bar.getBoundingClientRect();
       const seconds = start + (end - start) * Math.min(1, Math.max(0, (clientX - left) / width));

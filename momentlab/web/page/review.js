@@ -1,131 +1,156 @@
-// Correcting labels, the least sure first. Every verdict is saved at once.
+// Correcting labels, the least sure first. Only the user moves the view: no answer of the server does.
 
-import { address, get, post, thumbnail } from "./api.js";
-import { between, clock, count, h, middle, notice, prose, put } from "./dom.js";
-import { verdict } from "./inspect.js";
+import { address, get } from "./api.js";
+import { between, clock, h, middle, notice, prose, put, singleClick, verdictTag } from "./dom.js";
+import { bindInput, bindKeys, legend } from "./keys.js";
 import { Player } from "./player.js";
+import { Queue, unsavedTag } from "./queue.js";
+import { tab, watch } from "./tab.js";
+import { decide, dropDraft, dropWording, edit, shown, undo } from "./verdicts.js";
 
 const NUDGE_SECONDS = 0.5;
 const SHORTEST_SECONDS = 0.1;
 const CONTEXT_SECONDS = 20;
-const KEYS = [
-  ["A", "accept"], ["X", "reject"], ["E", "reword"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"],
-  ["← →", "move the start"], ["Shift ← →", "move the end"], ["I O", "start, end here"],
-];
+const FETCH_AHEAD_LABELS = 20;
 
 export async function review({ asked, signal }) {
   const fetchQueue = () => get("review", { video: asked.video, only_new: String(!asked.video) });
-  let { labels, counts } = await fetchQueue();
-  if (!labels.length) {
-    return Object.keys(counts).length && !asked.video
-      ? notice("Every label has been reviewed", prose("The next `momentlab run` trains on your corrections."))
-      : notice("No labels yet", prose("Run `momentlab run` to make pseudo-labels."));
-  }
-  const [list, tally, facts, status] = [h("div.queue"), h("p.quiet"), h("div.caption"), h("p.status", { role: "status" })];
-  const input = h("input", { "aria-label": "Query", maxlength: 2000 });
-  const [player, history] = [new Player(signal, moveEnd), []];
-  let place, draft, pending = Promise.resolve();
+  const { labels, counts } = await fetchQueue();
+  const unsaved = [...tab.outbox, ...tab.drafts].map((record) => record.label);
+  labels.push(...unsaved.filter((label) => !asked.video || label.video === asked.video));
+  const start = (first) => editor(first, counts, fetchQueue, signal);
+  if (labels.length) return start(labels);
+  if (Object.keys(counts).length && !asked.video) return allReviewed(start, signal);
+  return notice("No labels yet", prose("Run `momentlab run` to make pseudo-labels."));
+}
 
-  function open(number) {
-    place = Math.min(Math.max(number, 0), labels.length - 1);
-    draft = { ...labels[place] };
-    input.value = draft.query;
-    player.show(draft.video, draft, { range: {
-      start_seconds: Math.max(0, draft.start_seconds - CONTEXT_SECONDS),
-      end_seconds: Math.min(draft.duration_seconds, draft.end_seconds + CONTEXT_SECONDS),
-    } });
-    describe();
-    put(list, labels.map((label, row) => h("button.item", { "aria-pressed": String(row === place), onclick: () => open(row) },
-      h("span.thumb", {}, thumbnail(label.video, middle(label), 160)),
-      h("span.text", {}, h("span.name", {}, label.query), h("span.name.quiet", {}, `${label.video} · ${between(label)}`)), verdict(label))));
-    list.scrollTop = list.children[place].offsetTop - list.clientHeight / 3;
-    const done = ["accepted", "edited", "rejected"].map((kind) => `${counts[kind] ?? 0} ${kind}`);
-    put(tally, [`${count(counts.unreviewed ?? 0, "label")} to review`, ...done].join(" · "));
+function allReviewed(start, signal) {
+  const element = h("div");
+  const reopened = new AbortController();
+  const reopen = () => {
+    reopened.abort();
+    put(element, start([undo()]));
+  };
+  const canUndo = tab.history.length > 0;
+  if (canUndo) bindKeys({ u: reopen }, AbortSignal.any([signal, reopened.signal]));
+  return put(element, notice("Every label has been reviewed",
+    prose("The next `momentlab run` trains on your corrections."),
+    canUndo && h("button", { onclick: singleClick(reopen) }, "Undo")));
+}
+
+function editor(labels, counts, fetchQueue, signal) {
+  const queue = new Queue(counts, open);
+  const player = new Player(signal, moveEnd);
+  const caption = h("div.caption");
+  const status = h("p.status", { role: "status" });
+  const input = h("input", { "aria-label": "Query", maxlength: 2000, oninput: () => edit(current, { query: input.value }) });
+  let current;
+  let fetching = false;
+
+  function open(label) {
+    if (status.matches(".about-draft")) put(status);
+    current = label;
+    const view = shown(label);
+    const range = {
+      start_seconds: Math.max(0, view.start_seconds - CONTEXT_SECONDS),
+      end_seconds: Math.min(view.duration_seconds, view.end_seconds + CONTEXT_SECONDS),
+    };
+    player.show(view.video, view, { range });
+    draw();
+    queue.scrollTo(label);
   }
 
-  function describe() {
-    put(facts, h("a.name", { href: address("/video", { video: draft.video, seconds: middle(draft) }) }, draft.video),
-      h("span", {}, between(draft)), verdict(draft) ?? h("span.quiet", {}, `confidence ${(draft.confidence ?? 0).toFixed(2)}`));
+  function step(places) {
+    const label = queue.labels[queue.indexOf(current) + places];
+    if (label) open(label);
   }
 
-  function say(text, failed = false) {
-    put(status, text).classList.toggle("bad", failed);
+  function draw() {
+    const view = shown(current);
+    player.span = view;
+    if (input.value !== view.query) input.value = view.query;
+    put(caption,
+      h("a.name", { href: address("/video", { video: view.video, seconds: middle(view) }) }, view.video),
+      h("span", {}, between(view)),
+      unsavedTag(view),
+      verdictTag(view) ?? h("span.quiet", {}, `confidence ${(view.confidence ?? 0).toFixed(2)}`));
+    queue.draw(current);
   }
 
   function moveEnd(end, seconds) {
-    const [low, high] = end === "start_seconds"
-      ? [0, draft.end_seconds - SHORTEST_SECONDS] : [draft.start_seconds + SHORTEST_SECONDS, draft.duration_seconds];
-    draft[end] = Math.max(0, Math.min(high, Math.max(low, Math.round(seconds * 100) / 100)));
-    player.seek(draft[end]);
-    describe();
-    say(`The ${end.split("_")[0]} is now ${clock(draft[end])}. Accept to save it.`);
+    const view = shown(current);
+    const isStart = end === "start_seconds";
+    const earliest = isStart ? 0 : view.start_seconds + SHORTEST_SECONDS;
+    const latest = isStart ? view.end_seconds - SHORTEST_SECONDS : view.duration_seconds;
+    const rounded = Math.round(seconds * 100) / 100;
+    const moved = Math.max(0, Math.min(latest, Math.max(earliest, rounded)));
+    edit(current, { [end]: moved }, `The ${isStart ? "start" : "end"} is now ${clock(moved)}. Accept to save it.`);
+    status.classList.add("about-draft");
+    player.seek(moved);
   }
 
-  async function save(number, { verdict, start_seconds, end_seconds, query }) {
-    const before = labels[number];
-    const { label_id, revision } = before;
-    const saved = await post("corrections", { label_id, revision, verdict, start_seconds, end_seconds, query });
-    labels[number] = { ...saved, confidence: before.confidence };
-    counts[before.verdict] -= 1;
-    counts[saved.verdict] = (counts[saved.verdict] ?? 0) + 1;
-    return before;
-  }
-
-  async function decide(kind) {
-    const number = place;
-    history.push([number, await save(number, kind === "rejected" ? { verdict: kind } : { ...draft, query: input.value, verdict: kind })]);
-    say(`Saved: “${labels[number].query}” is ${labels[number].verdict}.`);
-    if (number === labels.length - 1) {
-      const more = await fetchQueue();
-      labels.push(...more.labels.filter((label) => !labels.some((known) => known.label_id === label.label_id)));
-    }
-    open(number + 1);
-  }
-
-  async function undo() {
-    if (!history.length) return say("There is nothing to undo.");
-    const [number, before] = history.pop();
-    open(number);
-    await save(number, before);
-    open(number);
-    say("Undone.");
-  }
-
-  // A key pressed while a verdict is being saved waits its turn, so that it acts on the next label.
-  const queued = (action) => () => (pending = pending.then(action).catch(async (error) => {
-    say(error.message, true);
-    if (error.status !== 409) return;
-    const fresh = await get("review", { video: draft.video, label_id: draft.label_id, only_new: "false" }).catch(() => null);
-    if (fresh?.labels.length) [labels[place], counts] = [fresh.labels[0], fresh.counts];
-    open(place);
-  }));
-  const nudge = (direction) => (event) => queued(() => {
+  function nudge(event, direction) {
     const end = event.shiftKey ? "end_seconds" : "start_seconds";
-    moveEnd(end, draft[end] + direction * NUDGE_SECONDS);
-  })();
-  const actions = {
-    a: queued(() => decide("accepted")), x: queued(() => decide("rejected")), u: queued(undo),
-    j: queued(() => open(place + 1)), k: queued(() => open(place - 1)), e: queued(() => { input.focus(); input.select(); }),
-    i: () => moveEnd("start_seconds", player.seconds), o: () => moveEnd("end_seconds", player.seconds),
-    arrowleft: nudge(-1), arrowright: nudge(1), " ": () => player.toggle(),
-  };
-  document.addEventListener("keydown", (event) => {
-    const key = event.key.toLowerCase();
-    if (event.target === input) {
-      if (key === "escape") input.value = draft.query;
-      if (key === "enter" && !event.isComposing) actions.a();
-      if (key === "escape" || (key === "enter" && !event.isComposing)) input.blur();
-    } else if (actions[key] && !(event.ctrlKey || event.metaKey || event.altKey) && !(event.repeat && "axu".includes(key))) {
-      event.preventDefault();
-      actions[key](event);
-    }
-  }, { signal });
+    moveEnd(end, shown(current)[end] + direction * NUDGE_SECONDS);
+  }
 
-  open(0);
-  return h("div.split", {},
-    h("section.panel", {}, player.element, facts,
-      h("div.bar.wrap", {}, input, h("button.primary", { onclick: actions.a }, "Accept"),
-        h("button", { onclick: actions.x }, "Reject"), h("button", { onclick: actions.u }, "Undo")), status),
-    h("section.panel", {}, h("h2", {}, "Least sure first"), tally, list,
-      h("p.keys", {}, KEYS.map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`)))));
+  function judge(verdict) {
+    if (!decide(current, verdict)) return false;
+    step(1);
+    if (queue.labels.length - queue.indexOf(current) <= FETCH_AHEAD_LABELS) fetchMore();
+    return true;
+  }
+
+  async function fetchMore() {
+    if (fetching) return;
+    fetching = true;
+    const more = await fetchQueue().catch(() => null); // The next verdict tries again.
+    fetching = false;
+    more?.labels.forEach((label) => queue.add(label));
+    queue.draw(current);
+  }
+
+  function reword() {
+    input.focus();
+    input.select();
+  }
+
+  function goBack() {
+    const label = undo();
+    if (!label) return;
+    queue.add(label, queue.indexOf(current));
+    open(queue.labels[queue.indexOf(label)]);
+  }
+
+  const accept = () => judge("accepted");
+  const reject = () => judge("rejected");
+  bindInput(input, { enter: accept, escape: () => dropWording(current) });
+  bindKeys({
+    a: accept,
+    x: reject,
+    u: goBack,
+    e: reword,
+    j: () => step(1),
+    k: () => step(-1),
+    i: () => moveEnd("start_seconds", player.seconds),
+    o: () => moveEnd("end_seconds", player.seconds),
+    arrowleft: (event) => nudge(event, -1),
+    arrowright: (event) => nudge(event, 1),
+    escape: () => dropDraft(current),
+    " ": () => player.toggle(),
+  }, signal);
+  watch(({ news, failed }) => {
+    if (news) put(status, news).className = failed ? "status bad" : "status";
+    draw();
+  }, signal);
+
+  labels.forEach((label) => queue.add(label));
+  open(labels[0]);
+  const button = (tag, text, action) => h(tag, { onclick: singleClick(action) }, text);
+  return h("div.split.review", {},
+    h("section.panel", {}, player.element, caption,
+      h("div.bar.wrap", {}, input,
+        button("button.primary", "Accept", accept), button("button", "Reject", reject), button("button", "Undo", goBack)),
+      status),
+    h("section.panel", {}, h("h2", {}, "Least sure first"), queue.tally, queue.list, legend()));
 }

@@ -38,7 +38,8 @@ function bars(title, rows) {
 function chart(name, rows) {
   const one = (loss) => {
     const values = rows.map((row) => row[loss]);
-    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const low = Math.min(...values);
+    const high = Math.max(...values);
     const points = values.map((value, place) => `${(100 * place) / Math.max(values.length - 1, 1)},${37 - (34 * (value - low)) / (high - low || 1)}`);
     return h("figure", {}, svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": `${loss} by epoch` }, svg("polyline", { points: points.join(" ") })),
       h("figcaption.line", {}, h("span.name", {}, loss), h("span.quiet", {}, `${values[0].toPrecision(3)} → ${values.at(-1).toPrecision(3)}`)));

@@ -33,7 +33,9 @@ function results(moments, asked, signal) {
     const anyway = h("a.button", { href: address("/search", { ...asked, closest: true }) }, "Show the closest anyway");
     return notice("Nothing matches", `No moment looks enough like “${asked.q}”.`, anyway);
   }
-  const [player, caption, note] = [new Player(signal), h("div.caption"), h("span.quiet", { role: "status" })];
+  const player = new Player(signal);
+  const caption = h("div.caption");
+  const note = h("span.quiet", { role: "status" });
   const wantsBoxes = h("input", { type: "checkbox", onchange: showBoxes });
   player.controls.append(h("label.check", {}, wantsBoxes, "Boxes"), note);
   let chosen;

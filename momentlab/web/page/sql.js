@@ -11,11 +11,18 @@ const STARTERS = {
 
 export function sql({ asked, library, signal }) {
   const editor = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "SQL", autofocus: true }, asked.query ?? STARTERS["Surest labels"]);
-  const [output, screen, player] = [h("div"), h("section.panel.screen", { hidden: true }), new Player(signal)];
+  const output = h("div");
+  const screen = h("section.panel.screen", { hidden: true });
+  const player = new Player(signal);
 
   function play(moment) {
+    const close = () => {
+      player.seek(moment.start_seconds);
+      screen.hidden = true;
+    };
     put(screen, player.element, h("div.caption", {}, h("strong.name", {}, moment.video), h("span.quiet", {}, between(moment)),
-      h("button", { onclick: () => { player.seek(moment.start_seconds); screen.hidden = true; } }, "Close"))).hidden = false;
+      h("button", { onclick: close }, "Close")));
+    screen.hidden = false;
     player.show(moment.video, moment);
   }
 
