@@ -89,6 +89,7 @@ def test_activitynet(saved):
         ('{"qid": 1, "vid": "a"}', "line 1: 'query' is missing"),
         ('{"qid": 1, "vid": "a", "query": "x"}\n' * 2, "2 queries have the qid 1"),
         ("a 0 1##café".encode("utf-16"), "not UTF-8"),
+        ('{"vid": "a", "query": "a \\ud83d"}', "line 1: the sentence is not valid UTF-8"),
         ("", "holds no queries"),
     ],
 )
@@ -134,6 +135,27 @@ def test_videos_by_path_name_or_stem():
     assert list(map(names.find, asked)) == [*["a/one.mp4"] * 4, *["b/two.mkv"] * 2, "cafe\u0301.v2.mov", None]
     with pytest.raises(MomentlabError, match=r"may mean 'a/two\.mp4' or 'b/two\.mkv'"):
         names.find("two")
+
+
+def test_another_extension_is_the_last_resort():
+    names = VideoNames(
+        ["x/a.mp4", "b.mp4", "b.mkv", "c.mp4", "y/c.avi", "d_1.5", "e.mp4"], unreadable=["e.avi"]
+    )
+    expected = {
+        "a.avi": "x/a.mp4",
+        "x/a.AVI": "x/a.mp4",
+        "y/a.avi": None,
+        "a.txt": None,
+        "b.MKV": "b.mkv",
+        "c.avi": "y/c.avi",
+        "d_1.5.mp4": "d_1.5",
+        "d_1.mp4": None,
+        "e.avi": None,
+        "e": "e.mp4",
+    }
+    assert {name: names.find(name) for name in expected} == expected
+    with pytest.raises(MomentlabError, match="may mean"):
+        names.find("b.avi")
 
 
 def test_a_phone_photo_comes_upright(tmp_path):
