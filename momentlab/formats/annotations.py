@@ -39,7 +39,7 @@ def read_annotations(path: Path) -> list[Annotation]:
     elif re.match(r"\s*[^\n#]+##", text):
         found = parse_lines(path, text, _charades)
     else:
-        found = list(read_table(path, text, UNNUMBERED))
+        found = read_table(path, text)
     if not found:
         raise MomentlabError(f"{path} holds no queries.")
     annotations = [

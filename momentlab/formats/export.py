@@ -62,8 +62,8 @@ def psvl(labels: Sequence[Label]) -> str:
 
 
 def table(labels: Sequence[Label]) -> str:
-    text = io.StringIO("\ufeff")  # Without this mark, Excel does not read UTF-8.
-    text.seek(1)
+    text = io.StringIO()
+    text.write("\ufeff")  # Without this mark, Excel does not read UTF-8.
     writer = csv.writer(text)
     writer.writerow(["video", "start", "end", "sentence", "confidence"])
     writer.writerows(

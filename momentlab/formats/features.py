@@ -61,9 +61,8 @@ def _opened(source: Path, entry: str) -> Iterator[Any]:
         yield loaded
     else:
         with loaded:
-            keys = [key for key in USUAL_KEYS if key in loaded] or [
-                key for key in loaded if loaded[key].ndim > 1
-            ]
+            usual = [key for key in USUAL_KEYS if key in loaded]
+            keys = usual or [key for key in loaded if loaded[key].ndim > 1]
             if len(keys) != 1:
                 raise BadFeaturesError(
                     f"it holds {', '.join(loaded) or 'nothing'}; call the right one 'features'"

@@ -91,6 +91,14 @@ def seconds(value: Any, decimal_comma: bool = False) -> float:
     raise ValueError(f"{text[:40]!r} is not a time in seconds")
 
 
+def is_time(text: str) -> bool:
+    try:
+        seconds(text, decimal_comma=True)
+    except ValueError:
+        return False
+    return True
+
+
 def span(pair: Any) -> tuple[float, float]:
     if not isinstance(pair, (list, tuple)) or len(pair) < 2:
         raise ValueError(f"expected [start, end], not {json.dumps(pair)[:60]}")
