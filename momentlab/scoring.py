@@ -4,13 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.formats.annotations import read_annotations
-from momentlab.formats.predictions import Prediction, read_predictions
+from momentlab.formats.matching import Matches, match_predictions
+from momentlab.formats.predictions import Prediction
 from momentlab.metrics.grounding import Estimate, estimate, paired_difference, usable_truth
 from momentlab.metrics.report import Case, TubeCase, measure
 
@@ -18,14 +19,16 @@ PathLike = str | os.PathLike[str]
 
 
 def score(predictions: PathLike, annotations: PathLike, against: PathLike | None = None) -> dict[str, Any]:
-    """Percentages by metric, their 95% `intervals`, and counts of whatever was clipped or left out.
+    """Percentages by metric, their 95% `intervals`, and counts of whatever was clipped, moved or left out.
 
     A query with no prediction scores 0. With `against`, a second file of predictions, `difference`
     holds how far the first is ahead of it on the same queries. `qvhighlights` has every figure of that
     benchmark's own script, where they apply.
     """
-    queries, tally = read_annotations(Path(annotations)), Counter[str]()
-    ours = _matched(Path(predictions), queries)
+    queries = read_annotations(Path(annotations))
+    matches = match_predictions(Path(predictions), queries)
+    ours = matches.predictions
+    tally = Counter[str]()
     scored = []
     for query in queries:
         duration = query.duration_seconds or (ours[query.qid].duration_seconds if query.qid in ours else None)
@@ -34,9 +37,9 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
         query = query.timed(duration or 1)  # With no prediction, any duration scores 0.
         if (truth := usable_truth(query.spans, duration, tally)) or query.ratings is not None:
             scored.append(replace(query, spans=tuple(truth)))
-            tally["queries_without_predictions"] += query.qid not in ours
         else:
             tally["queries_without_spans"] += 1
+    tally += _match_counts(matches, scored)
     values, official = measure(_cases(scored, ours))
     if not values:
         raise MomentlabError(f"{annotations} has no spans or ratings to score these predictions against.")
@@ -46,7 +49,9 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
     if "highlight_map" in values:
         report["qvhighlights"] = official
     if against is not None:
-        theirs, _ = measure(_cases(scored, _matched(Path(against), queries)))
+        other = match_predictions(Path(against), queries)
+        report |= {f"{name}_in_other_file": count for name, count in (+_match_counts(other, scored)).items()}
+        theirs, _ = measure(_cases(scored, other.predictions))
         report["difference"] = _report(paired_difference(values, theirs, videos))
     return report
 
@@ -66,23 +71,13 @@ def _cases(queries: Sequence[Annotation], found: Mapping[int | str, Prediction])
     ]
 
 
-def _matched(path: Path, queries: Sequence[Annotation]) -> dict[int | str, Prediction]:
-    predictions = read_predictions(path)
-    matched = {query.qid: predictions[str(query.qid)] for query in queries if str(query.qid) in predictions}
-    if not matched:
-        raise MomentlabError(f"No qid in {path} is one of the annotations'.")
-    for query in queries:
-        # Where qids are only positions, the predictions for another file would match too.
-        video = matched[query.qid].video if query.qid in matched else None
-        if video is not None and not _spellings(video) & _spellings(query.video):
-            raise MomentlabError(
-                f"{path} has qid {query.qid} in {video!r}, but the annotations have it in {query.video!r}."
-            )
-    return matched
-
-
-def _spellings(video: str) -> set[str]:
-    return {PurePosixPath(video).name, PurePosixPath(video).stem}
+def _match_counts(matches: Matches, queries: Sequence[Annotation]) -> Counter[str]:
+    qids = {query.qid for query in queries}
+    return Counter(
+        queries_without_predictions=len(qids - matches.predictions.keys()),
+        queries_matched_by_sentence=len(qids & matches.by_sentence),
+        queries_matched_by_qid_alone=len(qids & matches.by_qid_alone),
+    )
 
 
 def _report(figures: Mapping[str, Estimate]) -> dict[str, Any]:

@@ -16,7 +16,8 @@ spans = st.tuples(st.integers(0, 40), st.integers(0, 40)).map(sorted)
 
 @given(spans, spans)
 def test_iou_is_shared_seconds_over_all_seconds(first, second):
-    a, b = set(range(*first)), set(range(*second))
+    a = set(range(*first))
+    b = set(range(*second))
     assert (
         iou(first, second).item()
         == iou(second, first).item()

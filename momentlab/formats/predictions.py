@@ -58,8 +58,8 @@ def _prediction(line: str) -> Prediction:
     )
     return Prediction(
         qid=field(record, "qid", int | str),
-        video=None if record.get("vid") is None else str(record["vid"]),
-        query=record.get("query"),
+        video=None if record.get("vid") is None else str(field(record, "vid", int | str)),
+        query=record["query"] if isinstance(record.get("query"), str) else None,
         windows=tuple((*span(window), seconds(window[2]) if len(window) > 2 else 0.0) for window in windows),
         duration_seconds=duration_of(record),
         saliency=saliency,
