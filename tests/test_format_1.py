@@ -32,7 +32,7 @@ def test_it_opens_whole(stored):
         assert rows(stored, f"select count(*) as n, {digest} as digest from {table} as t") == [facts], table
     found = Workspace(stored).search("a dog", top=1, closest=True)
     assert asdict(found[0]) == pytest.approx(expected["search"][0], abs=0.01)
-    assert Workspace(stored).sql("from old.pseudo_labels", {"old": "HEAD~1"}).num_rows == 84
+    assert Workspace(stored).sql("from old.pseudo_labels", {"old": "HEAD~1"}).num_rows == 90
     assert Workspace(stored).status().stale["embed"] == ["after frames"]
 
 

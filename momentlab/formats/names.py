@@ -7,11 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from momentlab.errors import MomentlabError, suggest
-
-VIDEO_EXTENSIONS = frozenset(
-    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .h264 .hevc .ivf .m2t .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg "
-    ".mts .mxf .nut .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
-)
+from momentlab.formats.containers import VIDEO_EXTENSIONS
 
 
 class VideoNames:
