@@ -83,6 +83,7 @@ def test_doubtful_tables_get_a_message(tmp_path, text, message):
         "video,start,end,sentence,note,by\nb,0,1,Sits\na,1,2,opens door, then sits, slowly",
         "video, start, end, sentence, score\nb, 0, 1, Sits, 0.5\na, 1, 2, opens door, then sits",
         "video,sentence,start,end\nb,Sits,0,1\na,opens door, then sits",
+        "video,sentence,note\nb,Sits\na,opens door, then sits",
         "sentence,video\nSits,b\nopens door, then sits",
     ],
 )

@@ -98,7 +98,7 @@ class Table:
         if row.width > self._usual_width:
             return True
         # Prose has a space after its commas, where a table has one after all of them or after none.
-        if after.startswith(" ") and not self._is_spaced(before + after):
+        if after.startswith(" ") and not self._is_spaced(before + row[place] + after):
             return True
         is_free_column = place + 1 not in self._columns.values()  # A time that is none has its own message.
         return is_free_column and self._numbers_follow and not NO_VALUE.fullmatch(rest)
