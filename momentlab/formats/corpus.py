@@ -4,7 +4,16 @@ import re
 from pathlib import Path
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.text import field, json_document, read_text
+from momentlab.formats.records import Record
+from momentlab.formats.text import json_document, read_text
+
+
+class CocoCaption(Record):
+    caption: str
+
+
+class CocoCaptions(Record):
+    annotations: list[CocoCaption]
 
 
 def read_corpus(path: Path) -> list[str]:
@@ -12,8 +21,7 @@ def read_corpus(path: Path) -> list[str]:
     text = read_text(path)
     if path.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
         try:
-            records = field(json_document(path, text), "annotations", list)
-            passages = [field(record, "caption", str) for record in records]
+            passages = [one.caption for one in CocoCaptions.read(json_document(path, text)).annotations]
         except ValueError as error:
             raise MomentlabError(f"{path} is not a COCO captions file: {error}.") from None
     else:

@@ -4,10 +4,23 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import FiniteFloat
 
 from momentlab.errors import MomentlabError
-from momentlab.formats.annotations import duration_of
-from momentlab.formats.text import field, json_object, numbers, parse_lines, read_text, seconds, span
+from momentlab.formats.records import EmptyAsNone, Matrix, Name, Record, ScoredSpan, Seconds
+from momentlab.formats.text import json_line, parse_lines, read_text
+
+
+class PredictionLine(Record):
+    qid: Name
+    vid: Name | None = None
+    query: Any = None
+    duration: Seconds | None = None
+    pred_relevant_windows: tuple[ScoredSpan, ...] | None = None
+    pred_saliency_scores: Annotated[list[FiniteFloat] | None, EmptyAsNone] = None
+    pred_boxes: Annotated[Matrix | None, EmptyAsNone] = None
 
 
 @dataclass(frozen=True)
@@ -47,28 +60,22 @@ def format_predictions(predictions: Iterable[Prediction]) -> str:
 
 
 def _prediction(line: str) -> Prediction:
-    record = json_object(line)
-    saliency = (
-        numbers(record, "pred_saliency_scores", 1).tolist() if record.get("pred_saliency_scores") else None
-    )
-    windows = (
-        []
-        if saliency and "pred_relevant_windows" not in record
-        else field(record, "pred_relevant_windows", list)
-    )
+    record = PredictionLine.read(json_line(line))
+    is_saliency_alone = record.pred_saliency_scores and "pred_relevant_windows" not in record.model_fields_set
+    if record.pred_relevant_windows is None and not is_saliency_alone:
+        raise ValueError("'pred_relevant_windows' is missing")
     return Prediction(
-        qid=field(record, "qid", int | str),
-        video=None if record.get("vid") is None else str(field(record, "vid", int | str)),
-        query=record["query"] if isinstance(record.get("query"), str) else None,
-        windows=tuple((*span(window), seconds(window[2]) if len(window) > 2 else 0.0) for window in windows),
-        duration_seconds=duration_of(record),
-        saliency=saliency,
-        boxes=_track(record) if "pred_boxes" in record else None,
+        qid=record.qid,
+        video=None if record.vid is None else str(record.vid),
+        query=record.query if isinstance(record.query, str) else None,
+        windows=record.pred_relevant_windows or (),
+        duration_seconds=record.duration,
+        saliency=record.pred_saliency_scores,
+        boxes=_track(record.pred_boxes or []) if "pred_boxes" in record.model_fields_set else None,
     )
 
 
-def _track(record: dict) -> list[list[float]]:
-    rows = numbers(record, "pred_boxes", 2).tolist() if record["pred_boxes"] else []
+def _track(rows: list[list[float]]) -> list[list[float]]:
     if any(len(row) != 5 or max(map(abs, row[1:])) > 2 for row in rows):
         raise ValueError("'pred_boxes' must hold [seconds, x0, y0, x1, y1], in shares of the picture")
     return sorted(rows)

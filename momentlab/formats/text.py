@@ -5,11 +5,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
-
-import numpy as np
 
 from momentlab import limits
 from momentlab.errors import MomentlabError
@@ -44,14 +41,11 @@ def parse_lines(path: Path, text: str, parse: Callable[[str], T]) -> list[T]:
     return parsed
 
 
-def json_object(line: str) -> dict[str, Any]:
+def json_line(line: str) -> Any:
     try:
-        record = json.loads(line)
+        return json.loads(line)
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON ({error.msg}, column {error.colno})") from None
-    if not isinstance(record, dict):
-        raise ValueError("expected one JSON object on each line")
-    return record
 
 
 def json_document(path: Path, text: str) -> Any:
@@ -59,16 +53,6 @@ def json_document(path: Path, text: str) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise MomentlabError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-
-
-def field(record: Any, name: str, kind: Any) -> Any:
-    if not isinstance(record, dict) or record.get(name) is None:
-        raise ValueError(f"{name!r} is missing")
-    if isinstance(record[name], float) and record[name].is_integer() and issubclass(int, kind):
-        return int(record[name])  # pandas writes 7 as 7.0.
-    if not isinstance(record[name], kind):
-        raise ValueError(f"{name!r} cannot be {json.dumps(record[name])[:60]}")
-    return record[name]
 
 
 def seconds(value: Any, decimal_comma: bool = False) -> float:
@@ -97,23 +81,3 @@ def is_time(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def span(pair: Any) -> tuple[float, float]:
-    if not isinstance(pair, (list, tuple)) or len(pair) < 2:
-        raise ValueError(f"expected [start, end], not {json.dumps(pair)[:60]}")
-    return seconds(pair[0]), seconds(pair[1])
-
-
-def numbers(record: dict[str, Any], name: str, axes: int) -> np.ndarray:
-    values = field(record, name, list)
-    with suppress(ValueError, TypeError):
-        if (array := np.array(values, dtype=float)).ndim == axes and array.size and np.isfinite(array).all():
-            return array
-    raise ValueError(f"{name!r} must be a list of {'equally long lists of ' * (axes - 1)}numbers")
-
-
-def positive(record: Any, name: str) -> float:
-    if not (value := field(record, name, int | float)) > 0:
-        raise ValueError(f"{name!r} cannot be {value}")
-    return value
