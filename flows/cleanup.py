@@ -1,5 +1,6 @@
 """`momentlab gc`. When in doubt it keeps, and it writes nothing, so it works on a full disk."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,8 +27,9 @@ def collect_garbage(layout: Layout, dry_run: bool) -> int:
 
     if cache.is_shared:
         say(f"DVC's cache, {cache.folder.resolve()}, may hold other projects' data. It is left alone.")
+    names = {name for name, _ in members}
     candidates = {
-        "the store": _in_store(layout, current, {name for name, _ in members}),
+        "the store": [*_in_store(layout, current, names), *_checkpoints(layout, needed)],
         "DVC's cache": [] if cache.is_shared else _in_cache(cache, needed),
         "previews and killed runs' leftovers": _leftovers(layout),
     }
@@ -52,9 +54,17 @@ def _in_store(layout: Layout, current: Snapshot, needed_names: set[str]) -> Iter
             is_waiting = stem_of(path.name) in planned
             if not (is_needed or is_waiting or path.name.partition(".")[0] in skipped):
                 yield path
-    # A checkpoint is in DVC's cache too, once its run has ended. Epochs to go on from always stay.
-    if current.lock_text == Snapshot.latest(layout).lock_text:
-        yield from layout.store.glob("*/*.safetensors")
+
+
+def _checkpoints(layout: Layout, needed: set[str]) -> Iterator[Path]:
+    """Finished ones alone. The epochs that a training can go on from always stay."""
+    for path in layout.store.glob("*/*.safetensors"):
+        with path.open("rb") as file:
+            md5 = hashlib.file_digest(file, "md5").hexdigest()
+        # A run may have been killed before DVC had recorded its model.
+        is_in_use = any(output.samefile(path) for output in layout.root.glob("data/*.safetensors"))
+        if md5 not in needed and not is_in_use:
+            yield path
 
 
 def _skipped_videos(current: Snapshot) -> set[str]:

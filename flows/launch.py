@@ -21,7 +21,7 @@ import psutil
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.flows.stage_command import take_failure
-from momentlab.flows.staleness import repair, stale_stages
+from momentlab.flows.staleness import stale_after_repair
 from momentlab.pipeline import needed_for
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
@@ -33,8 +33,7 @@ STOP_SECONDS = 2
 def updating(layout: Layout, targets: Sequence[str], force: bool = False) -> Iterator[bool]:
     """The frame of every run, inside the workspace's lock. It yields whether there is anything to do."""
     Snapshot.current(layout).pin(held=True)
-    repair(layout)
-    work = force or bool(stale_stages(layout, needed_for(targets)))
+    work = bool(stale_after_repair(layout, needed_for(targets))) or force
     if not work:
         say("Everything is up to date.")
     yield work

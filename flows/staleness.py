@@ -1,6 +1,5 @@
 """Asking DVC what is stale, without importing Prefect and without getting in a run's way."""
 
-import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.params import load_params
 from momentlab.pipeline import MAKERS, Stage
-from momentlab.storage.files import read_json, read_memo, write_text
+from momentlab.storage.files import read_memo, write_text
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot, last_good_lock
@@ -49,27 +48,22 @@ def stale_stages(layout: Layout, stages: Sequence[Stage]) -> dict[str, list[str]
     return stale
 
 
-def repair(layout: Layout) -> None:
-    """DVC rewrites these two files in place, so a crash or a full disk can leave either half-written."""
-    from dvc.schema import COMPILED_LOCKFILE_SCHEMA
-    from dvc.utils.serialize import parse_yaml
-    from voluptuous import Invalid
-
-    try:
-        read_json(layout.root / ".dvc/tmp/rwlock")
-    except json.JSONDecodeError:
-        (layout.root / ".dvc/tmp/rwlock").unlink()
-    if not layout.dvc_lock.exists():
-        return
+def stale_after_repair(layout: Layout, stages: Sequence[Stage]) -> dict[str, list[str]]:
+    """DVC rewrites two of its files in place, so a crash or a full disk can leave either half-written."""
+    path_locks = layout.root / ".dvc/tmp/rwlock"
+    if not read_memo(path_locks):
+        path_locks.unlink(missing_ok=True)
     latest = Snapshot.latest(layout)
-    try:
-        COMPILED_LOCKFILE_SCHEMA(parse_yaml(latest.lock_text, "dvc.lock"))
-    except (DvcException, Invalid):
-        latest.damaged = True
-    if latest.damaged:
-        write_text(layout.local / "damaged-dvc.lock", latest.lock_text)
-        write_text(layout.dvc_lock, last_good_lock(layout) or "schema: '2.0'\nstages: {}\n")
-        say("warning: dvc.lock was damaged. The last good one has been put back.")
+    if not latest.damaged and (latest.lock_text or not layout.dvc_lock.exists()):
+        try:
+            return stale_stages(layout, stages)
+        except MomentlabError as error:
+            if "dvc.lock" not in str(error):
+                raise
+    write_text(layout.local / "damaged-dvc.lock", latest.lock_text)
+    write_text(layout.dvc_lock, last_good_lock(layout) or "schema: '2.0'\nstages: {}\n")
+    say("warning: dvc.lock was damaged. The last good one has been put back.")
+    return stale_stages(layout, stages)
 
 
 def _outside_changes(layout: Layout) -> dict[str, list[str]]:

@@ -76,7 +76,8 @@ class Media:
 
     @cached_property
     def names(self) -> VideoNames:
-        return VideoNames(video for video, row in self.videos.items() if row["status"] != "skipped")
+        readable = [video for video, row in self.videos.items() if row["status"] != "skipped"]
+        return VideoNames(readable, unreadable=self.videos.keys() - readable)
 
 
 class Moments(list[Moment]):

@@ -1,11 +1,10 @@
 """Reviewing pseudo-labels: which to look at next, and saving a verdict."""
 
-import json
 from typing import Any
 
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import check_query
-from momentlab.storage.corrections import UNREVIEWED, VERDICTS, read_corrections, save_correction
+from momentlab.storage.corrections import UNREVIEWED, VERDICTS, every_line, read_corrections, save_correction
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.sql import select
@@ -82,21 +81,15 @@ def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) ->
         }
         if own := select(results, layout, _OWN_WORDS, values):
             return own[0]
-    for earlier in reversed(_saved_states(layout, label["label_id"])):
-        if earlier["query"] == label["query"]:
+    for line in reversed(every_line(layout)):
+        earlier = line.record
+        if earlier["label_id"] == label["label_id"] and earlier["query"] == label["query"]:
             return {"nouns": earlier["nouns"], "verbs": earlier["verbs"]}
 
     from momentlab.models.simplifier import simplify
 
     words = simplify(label["query"])
     return {"nouns": list(words.nouns), "verbs": list(words.verbs)}
-
-
-def _saved_states(layout: Layout, label_id: str) -> list[dict[str, Any]]:
-    """A label's lines, oldest first, from a file that `read_corrections` has checked."""
-    lines = layout.corrections.read_bytes().split(b"\n") if layout.corrections.exists() else []
-    states = (json.loads(line) for line in lines if label_id.encode() in line)
-    return [state for state in states if state["label_id"] == label_id]
 
 
 def _checked(label: dict[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def pseudo_labels(rows: Sequence[Row]) -> Labels:
 def with_corrections(job: Job) -> tuple[list[Row], list[Row]]:
     """The rows that nobody has reviewed, and those that people accepted or edited."""
     table = "pseudo_tubes" if job.params.train.model == "cg_stvg" else "pseudo_labels"
-    if not job.layout.corrections.exists():
+    if "corrections" not in job.key:
         return job.rows(table), []
     from momentlab.storage.sql import select
 

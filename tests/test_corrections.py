@@ -90,11 +90,12 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace):
     assert column(workspace, counts)[0] >= 1  # The rejection has found the label that took its place.
 
 
-def accept_and_commit_one_then_reject_five(workspace):
+def accept_and_commit_one_then_reject_five(workspace, between="true"):
     library = Workspace(workspace)
     first, *more = library.labels(most=5)
     library.correct(first["label_id"])
     commit(workspace)
+    call(workspace, "sh", "-c", between)
     for label in (first, *more):
         library.correct(label["label_id"], "rejected")
 
@@ -120,8 +121,7 @@ def test_verdicts_that_git_takes_away_are_put_back(workspace, loss, capsys):
 
 
 def test_verdicts_outlast_applying_an_experiment(workspace):
-    call(workspace, "dvc", "exp", "save", "--name", "e1", "--include-untracked", "params.yaml")
-    accept_and_commit_one_then_reject_five(workspace)
+    accept_and_commit_one_then_reject_five(workspace, between="dvc exp save --name e1")
     call(workspace, "dvc", "exp", "apply", "e1")
     done = momentlab(workspace, "sql", "select verdict from corrections", "--format=csv")
     assert done.stdout.split() == ["verdict", *["rejected"] * 5]
