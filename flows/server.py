@@ -53,6 +53,7 @@ def prefect_server(layout: Layout, lasting: bool = False, port: int = 0) -> Iter
         settings.PREFECT_API_AUTH_STRING: server.password,
         settings.PREFECT_SERVER_API_AUTH_STRING: server.password,
         settings.PREFECT_UI_STATIC_DIRECTORY: str(layout.local / "prefect" / "ui"),
+        settings.PREFECT_UI_ENABLED: lasting,  # Its files are copied into the workspace.
         settings.PREFECT_API_BLOCKS_REGISTER_ON_START: False,
     }
     # Creating Prefect's database takes ten seconds, so each user's first one is kept, empty, to copy.

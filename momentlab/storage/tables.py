@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from momentlab.errors import MomentlabError
 from momentlab.storage.files import replacing
 from momentlab.storage.layout import FORMAT_FIELD, FORMAT_VERSION, check_format
 
@@ -124,7 +125,10 @@ def write_table(path: Path, name: str, rows: Iterable[Row], notes: Mapping[str, 
 
 
 def open_table(path: Path) -> pq.ParquetFile:
-    file = pq.ParquetFile(path, pre_buffer=False)
+    try:
+        file = pq.ParquetFile(path, pre_buffer=False)
+    except pa.ArrowInvalid as error:
+        raise MomentlabError(f"{path} is damaged ({error}). Run its stage again with --force.") from None
     check_format(file.metadata.metadata[FORMAT_FIELD.encode()].decode(), "A table of this workspace")
     return file
 
