@@ -4,12 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
+from operator import itemgetter
 
 import numpy as np
 
-from momentlab.errors import MomentlabError
 from momentlab.metrics.tubes import area
 from momentlab.models.detectors import Detection, Detector
 from momentlab.models.image_text import ImageText, plain_text
@@ -17,11 +15,12 @@ from momentlab.models.query import Query
 from momentlab.models.timeline import Timeline
 from momentlab.models.vocabulary import LOGIT_SCALE, SYNONYMS
 
-FAINTEST = 0.3  # A box this unsure may carry on a tube, though it cannot start one.
-PATIENCE_STEPS = 3  # How long a tube waits for its thing to be seen again.
-LOOK_EVERY_STEPS = 8
-LOOKED_AT = 5  # Of the tubes in a frame, only so many of the largest are embedded.
-SIZE_WEIGHT, PRESENCE_WEIGHT, SUBJECT_BONUS = 2, 4, 20
+MIN_SCORE = 0.3  # A box this unsure may carry on a tube, though it cannot start one.
+CROP_EVERY_STEPS = 8
+CROPS_PER_FRAME = 5  # Of the tubes in a frame, only so many of the largest are embedded.
+SIZE_WEIGHT = 2
+PRESENCE_WEIGHT = 4
+SUBJECT_BONUS = 20
 PEOPLE = (
     "people|persons?|m[ae]n|wom[ae]n|boys?|girls?|child|children|kids?|bab(?:y|ies)|toddlers?|adults?|guys?|"
     "lad(?:y|ies)|players?|someone|somebody|he|she|who"
@@ -36,116 +35,123 @@ class Tube:
     looks: dict[int, np.ndarray] = field(default_factory=dict)  # The embeddings of a few of its crops.
 
     def inside(self, steps: slice) -> list[int]:
-        if steps.stop <= next(iter(self.boxes)) or steps.start > next(reversed(self.boxes)):
+        """Those of `steps` in which it has a box."""
+        first = next(iter(self.boxes))
+        last = next(reversed(self.boxes))
+        if steps.stop <= first or steps.start > last:
             return []
         return [step for step in range(steps.start, steps.stop) if step in self.boxes]
 
     def track(self, video: Timeline, steps: Sequence[int]) -> np.ndarray:
-        return np.c_[video.middles[list(steps)], [self.boxes[step].box for step in steps]]
+        """A row for each of `steps`: its second, then its box."""
+        boxes = [self.boxes[step].box for step in steps]
+        return np.c_[video.middles[list(steps)], boxes]
 
 
 def find_tubes(
     video: Timeline, detector: Detector, threshold: float, encoder: ImageText | None
 ) -> list[Tube]:
-    frames = detector.detect(video.stream(video.middles), min(FAINTEST, threshold))
+    frames = detector.detect(video.stream(video.middles), min(MIN_SCORE, threshold))
     tubes = link(frames, video.cuts, threshold)
     if encoder and len(tubes) > 1:
-        wanted = sorted(_looks(tubes), key=lambda pair: pair[0])
-        crops = (
-            picture.crop(_pixels(tube.boxes[step].box, picture.size))
-            for (step, tube), picture in zip(
-                wanted, video.stream(video.middles[[s for s, _ in wanted]]), strict=True
-            )
-        )
-        for (step, tube), vector in zip(wanted, encoder.embed_pictures(crops), strict=True):
-            tube.looks[step] = vector
+        _embed_crops(video, tubes, encoder)
     return tubes
 
 
 def link(frames: Iterable[Sequence[Detection]], cuts: np.ndarray, threshold: float) -> list[Tube]:
-    """ByteTrack, for each label and each shot apart."""
-    try:
-        import supervision
-        from trackers import BIoU, ByteTrackTracker
-    except ImportError as error:
-        raise MomentlabError(
-            f"The tracker needs OpenCV's system libraries: on Debian, libgl1 and libglib2.0-0 ({error})."
-        ) from None
+    """ByteTrack, for each label and each shot apart. `cuts` says which steps begin a shot."""
+    # Imported here, as SciPy's solvers are slow to load and most searches want no boxes.
+    from momentlab.models.bytetrack import ByteTrack
 
-    def start() -> Any:
-        # Frames are a second apart, so boxes are compared with a margin around them.
-        return ByteTrackTracker(PATIENCE_STEPS, 30, threshold, 1, 0.2, threshold, iou=BIoU(buffer_ratio=0.3))
-
-    tubes: dict[tuple, Tube] = {}
-    shots = np.cumsum(cuts).tolist()
-    for shot, steps in groupby(enumerate(frames), key=lambda pair: shots[pair[0]]):
-        trackers: dict[str, Any] = defaultdict(start)
-        for step, detections in steps:
-            for label in sorted({*trackers, *(detection.label for detection in detections)}):
-                own = [detection for detection in detections if detection.label == label]
-                boxes = supervision.Detections(
-                    1000 * np.reshape([detection.box for detection in own], (-1, 4)),
-                    confidence=np.array([detection.score for detection in own]),
-                    data={"place": np.arange(len(own))},
-                )
-                tracked = trackers[label].update(boxes)
-                if own and ((tracked.tracker_id < 0) & (tracked.confidence >= threshold)).any():
-                    tracked = trackers[label].update(boxes)  # It names a new track on its second sight.
-                for place, name in zip(tracked.data.get("place", []), tracked.tracker_id, strict=True):
-                    if name >= 0:
-                        new = Tube(len(tubes), SYNONYMS.get(label, label))
-                        tubes.setdefault((shot, label, name), new).boxes[step] = own[place]
+    tubes: dict[tuple[ByteTrack, int], Tube] = {}
+    trackers: dict[str, ByteTrack] = defaultdict(lambda: ByteTrack(threshold))
+    for step, detections in enumerate(frames):
+        if cuts[step]:
+            trackers.clear()
+        labels = trackers.keys() | {detection.label for detection in detections}
+        for label in sorted(labels):
+            tracker = trackers[label]
+            labelled = [detection for detection in detections if detection.label == label]
+            boxes = np.reshape([detection.box for detection in labelled], (-1, 4))
+            scores = np.array([detection.score for detection in labelled])
+            for row, number in tracker.update(boxes, scores).items():
+                if (tracker, number) not in tubes:
+                    tubes[tracker, number] = Tube(len(tubes), SYNONYMS.get(label, label))
+                tubes[tracker, number].boxes[step] = labelled[row]
     return list(tubes.values())
 
 
 def subject_of(sentence: str, labels: Iterable[str]) -> str | None:
     """The label that an English sentence names first."""
-    text, patterns = plain_text(sentence), {label: f"{re.escape(label)}(?:e?s)?" for label in labels}
-    named = {
-        label: match.start()
-        for label, pattern in (patterns | {"person": PEOPLE}).items()
-        if (match := re.search(rf"\b(?:{pattern})\b", text))
-    }
-    return min(named, key=lambda label: (named[label], -len(label)), default=None)
+    text = plain_text(sentence)
+    patterns = {label: f"{re.escape(label)}(?:e?s)?" for label in labels}
+    patterns["person"] = PEOPLE
+    positions = {}
+    for label, pattern in patterns.items():
+        if match := re.search(rf"\b(?:{pattern})\b", text):
+            positions[label] = match.start()
+    return min(positions, key=lambda label: (positions[label], -len(label)), default=None)
 
 
 def best_tube(tubes: Sequence[Tube], steps: slice, query: Query) -> Tube | None:
     """The tube that looks most like the query, is large and stays in view. Above all, its subject."""
     present = [tube for tube in tubes if tube.inside(steps)]
     subject = subject_of(query.text or "", {tube.label for tube in present})
-    likeness = {
-        tube.number: tube.looks[min(tube.looks, key=lambda step: abs(2 * step - steps.start - steps.stop))]
-        @ query.vector
-        for tube in present
-        if tube.looks and query.vector is not None
-    }
+    similarities = {}
+    if query.vector is not None:
+        similarities = {
+            tube.number: _middle_crop(tube, steps) @ query.vector for tube in present if tube.looks
+        }
+    lowest_similarity = min(similarities.values(), default=0)
 
-    def fit(tube: Tube) -> float:
-        found = [tube.boxes[step] for step in tube.inside(steps)]
-        size = area(np.array([detection.box for detection in found])).mean()
+    def score(tube: Tube) -> float:
+        detections = [tube.boxes[step] for step in tube.inside(steps)]
+        size = area(np.array([detection.box for detection in detections])).mean()
+        presence = sum(detection.score for detection in detections)
         return (
-            LOGIT_SCALE * likeness.get(tube.number, min(likeness.values(), default=0))
+            LOGIT_SCALE * similarities.get(tube.number, lowest_similarity)
             + SIZE_WEIGHT * np.log(size + 1e-6)
-            + PRESENCE_WEIGHT * np.log(sum(detection.score for detection in found))
+            + PRESENCE_WEIGHT * np.log(presence)
             + SUBJECT_BONUS * (tube.label == subject)
         )
 
-    return max(present, key=fit, default=None)
+    return max(present, key=score, default=None)
 
 
-def _looks(tubes: Sequence[Tube]) -> Iterator[tuple[int, Tube]]:
-    sizes = defaultdict(list)
+def _middle_crop(tube: Tube, steps: slice) -> np.ndarray:
+    """The embedding of the tube's crop that is nearest to the middle of `steps`."""
+    middle = (steps.start + steps.stop) / 2
+    nearest = min(tube.looks, key=lambda step: abs(step - middle))
+    return tube.looks[nearest]
+
+
+def _embed_crops(video: Timeline, tubes: Sequence[Tube], encoder: ImageText) -> None:
+    wanted = sorted(_choose_crops(tubes), key=itemgetter(0))
+    steps = [step for step, _ in wanted]
+    boxes = [tube.boxes[step].box for step, tube in wanted]
+    pictures = video.stream(video.middles[steps])
+    crops = (
+        picture.crop(_in_pixels(box, picture.size)) for box, picture in zip(boxes, pictures, strict=True)
+    )
+    for (step, tube), vector in zip(wanted, encoder.embed_pictures(crops), strict=True):
+        tube.looks[step] = vector
+
+
+def _choose_crops(tubes: Sequence[Tube]) -> Iterator[tuple[int, Tube]]:
+    areas_by_step = defaultdict(list)
     for tube in tubes:
         for step, detection in tube.boxes.items():
-            sizes[step].append(area(np.array(detection.box)))
+            areas_by_step[step].append(area(np.array(detection.box)))
     for tube in tubes:
         steps = list(tube.boxes)
-        for part in np.array_split(steps, 1 + len(steps) // LOOK_EVERY_STEPS):
+        for part in np.array_split(steps, 1 + len(steps) // CROP_EVERY_STEPS):
             step = int(part[len(part) // 2])
-            if area(np.array(tube.boxes[step].box)) >= sorted(sizes[step])[-LOOKED_AT:][0]:
+            largest = sorted(areas_by_step[step])[-CROPS_PER_FRAME:]
+            if area(np.array(tube.boxes[step].box)) >= min(largest):
                 yield step, tube
 
 
-def _pixels(box: Sequence[float], size: tuple[int, int]) -> tuple[int, int, int, int]:
-    left, top, right, bottom = (np.array(box) * (size * 2)).astype(int).tolist()
+def _in_pixels(box: Sequence[float], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    width, height = size
+    left, top, right, bottom = np.multiply(box, [width, height, width, height]).astype(int).tolist()
     return left, top, max(right, left + 1), max(bottom, top + 1)
