@@ -16,10 +16,14 @@ from momentlab.models.carl_network import CarlNetwork, Eye
 from momentlab.models.carl_views import draw_views, look
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.device import choose_device
+from momentlab.models.distributed import gpu_count
+from momentlab.models.precision import run_frozen
 from momentlab.models.pretrained import Pretrained
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, Recipe, fit, gpus, learnt_weights, load_weights, run_frozen
+from momentlab.models.training import fit
 from momentlab.models.vectors import unit
+from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.params import Carl
 
 
@@ -31,7 +35,9 @@ class Size:
     recipe: Recipe
 
 
-_RECIPE = Recipe(300, 1, 1e-4, weight_decay=1e-5, gradient_limit=10, anneal=True, least_share=1)
+_RECIPE = Recipe(
+    300, 1, 1e-4, weight_decay=1e-5, max_gradient_norm=10, anneal=True, min_examples_per_process=1
+)
 SIZES = {
     "small": Size(16, 112, 100, replace(_RECIPE, epochs=60, batch_size=8, learning_rate=5e-4)),
     "paper": Size(240, 224, 1000, _RECIPE),
@@ -95,7 +101,7 @@ def train(
     if looks:
         network.scale.fit([every[0] for every in looks])
     views = Views(videos, options, looks)
-    batch_size = max(size.recipe.batch_size, gpus())
+    batch_size = max(size.recipe.batch_size, gpu_count())
     recipe = replace(size.recipe, epochs=options.epochs or size.recipe.epochs, seed=options.seed)
     curves = fit(network, views, replace(recipe, batch_size=batch_size), resume, "carl")
     return Checkpoint(about | {"curves": curves}, learnt_weights(network), {"carl.image_model": resnet})

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from momentlab.models.blocks import Attention, Dropout, Standardise, feed_forward, imagenet, scatter, sine
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 from momentlab.params import Carl
 
 WIDTH, HEADS, FEATURES = 256, 8, 128

@@ -15,12 +15,13 @@ from momentlab.models.course import Course
 from momentlab.models.device import choose_device
 from momentlab.models.image_text import ImageText
 from momentlab.models.query import Example, Found, Query
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, Recipe, learnt_weights, load_weights
+from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import best_apart, longest_moment, spread, to_seconds, to_shares, windows_of
 from momentlab.params import CgDetr
 
-RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=2e-4, weight_decay=1e-4, gradient_limit=0.1)
+RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=2e-4, weight_decay=1e-4, max_gradient_norm=0.1)
 MOST_STEPS = 150
 MOST_SPANS = 5
 

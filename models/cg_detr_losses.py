@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from momentlab.models.blocks import Encoder, corners, generalised_iou
 from momentlab.models.cg_detr_network import HEADS, CgDetrNetwork, Clips, Reading, Text, prepend, start_evenly
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 
 LEVELS = 12  # Saliency labels run from 0 to this.
 FAR = -1e4  # A logit that a softmax ignores.

@@ -19,11 +19,13 @@ from momentlab.models.cg_stvg_senses import FrozenSenses, LearningSenses, frozen
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.device import choose_device
+from momentlab.models.distributed import gpu_count
 from momentlab.models.image_text import ImageText
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Found, Query
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, Recipe, gpus, learnt_weights, load_weights
+from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import best_apart, longest_moment, spread, windows_of
 from momentlab.params import CgStvg
 
@@ -40,7 +42,9 @@ class Size:
 
 
 _RATES = {"senses.appearance.backbone": 2e-5 / 3e-4, "senses.text": 5e-5 / 3e-4, "network.temporal": 1 / 3}
-_RECIPE = Recipe(90, 1, 3e-4, weight_decay=1e-4, gradient_limit=0.1, anneal=True, least_share=1)
+_RECIPE = Recipe(
+    90, 1, 3e-4, weight_decay=1e-4, max_gradient_norm=0.1, anneal=True, min_examples_per_process=1
+)
 SIZES = {
     "small": Size(
         16,
@@ -54,7 +58,7 @@ SIZES = {
         (720, 420),
         2,
         Shape(256, 8, 2048, 6, False),
-        replace(_RECIPE, rate_scales=_RATES, averaging=0.9998),
+        replace(_RECIPE, rate_scales=_RATES, ema_decay=0.9998),
     ),
 }
 ENOUGH_EXAMPLES, MOST_EPOCHS = 5000, 30  # Few labels get more epochs, until about so many have been seen.
@@ -137,7 +141,7 @@ def train(course: Course) -> Checkpoint:
     size = SIZES[options.size]
     epochs = max(size.recipe.epochs, min(MOST_EPOCHS, ENOUGH_EXAMPLES // len(course.examples)))
     recipe = course.recipe(
-        replace(size.recipe, epochs=epochs, batch_size=max(size.recipe.batch_size, gpus()))
+        replace(size.recipe, epochs=epochs, batch_size=max(size.recipe.batch_size, gpu_count()))
     )
     torch.manual_seed(recipe.seed)
     senses, model = _build(options, course.pretrained, course.encoder)

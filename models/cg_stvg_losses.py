@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from momentlab.models.blocks import corners, generalised_iou, overlaps, scatter
 from momentlab.models.cg_stvg_network import CgStvgNetwork, Tubes, centres_of, coverage
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 from momentlab.params import CgStvg
 
 BOX_WEIGHT, INSIDE_WEIGHT, HEAT_WEIGHT = 5, 2, 20

@@ -22,7 +22,7 @@ from momentlab.models.blocks import (
     scatter,
     sine,
 )
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 
 GOOD_BOX = (
     0.6  # A box gives context if its GIoU with the truth, or outside training its guessed IoU, is above.

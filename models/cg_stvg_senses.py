@@ -14,9 +14,10 @@ from momentlab.errors import MomentlabError, TransientError
 from momentlab.models.blocks import imagenet, pad
 from momentlab.models.image_text import ImageText
 from momentlab.models.per_frame import PerFrame
+from momentlab.models.precision import run_frozen
 from momentlab.models.pretrained import Pretrained
+from momentlab.models.recipe import Batch
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, run_frozen
 
 MOST_TOKENS = 40
 THUMBNAIL, PATCH = (40, 32), 8

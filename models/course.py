@@ -9,7 +9,8 @@ from torch import nn
 
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example
-from momentlab.models.training import Curves, Examples, Recipe, fit
+from momentlab.models.recipe import Curves, Examples, Recipe
+from momentlab.models.training import fit
 from momentlab.params import Params
 
 

@@ -12,8 +12,8 @@ from momentlab.models.blocks import pad
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.query import Example, make_queries, one_span_each
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.span_model import START_WEIGHTS, candidates
-from momentlab.models.training import Batch, Recipe
 from momentlab.models.vectors import softmax
 
 RECIPE = Recipe(epochs=10, batch_size=32, learning_rate=0.05, anneal=True, mixed_precision_on_cpu=False)

@@ -11,9 +11,10 @@ from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.psvl_network import PsvlNetwork
 from momentlab.models.query import Example, Found, Query, one_span_each
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.simplifier import simplify
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, Recipe, learnt_weights, load_weights
+from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import (
     best_apart,
     by_match,

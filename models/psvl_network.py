@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from momentlab.models.blocks import Attention
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 
 WIDTH = 256
 WORD_WIDTH = 300

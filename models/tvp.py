@@ -19,9 +19,10 @@ from momentlab.models.device import choose_device
 from momentlab.models.per_frame import PerFrame
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Found, Query, one_span_each
+from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
-from momentlab.models.training import Batch, Recipe, learnt_weights, load_weights
 from momentlab.models.tvp_network import TvpNetwork
+from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import (
     best_apart,
     by_match,
@@ -38,9 +39,9 @@ RECIPE = Recipe(
     batch_size=16,
     learning_rate=1e-4,
     weight_decay=1e-3,
-    gradient_limit=5,
+    max_gradient_norm=5,
     anneal=True,
-    second_beta=0.98,
+    adam_beta2=0.98,
 )
 PAPER_RECIPE = replace(RECIPE, epochs=12, batch_size=48, learning_rate=5e-6)
 BACKBONE, BACKBONE_RATE, PROMPT_RATE = "parts.model.vision_model.backbone.", 1e-7, 0.1

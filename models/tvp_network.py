@@ -20,7 +20,7 @@ from momentlab.errors import MomentlabError
 from momentlab.models.blocks import IMAGENET, overlaps
 from momentlab.models.per_frame import KEPT_BYTES
 from momentlab.models.pretrained import Pretrained
-from momentlab.models.training import Batch
+from momentlab.models.recipe import Batch
 from momentlab.params import Tvp
 
 TIME_CODES = 4

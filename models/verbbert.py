@@ -16,7 +16,9 @@ from momentlab.errors import MomentlabError
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.device import choose_device
 from momentlab.models.pretrained import Pretrained
-from momentlab.models.training import Batch, Recipe, fit, learnt_weights, load_weights
+from momentlab.models.recipe import Batch, Recipe
+from momentlab.models.training import fit
+from momentlab.models.weights import learnt_weights, load_weights
 
 MOST_VERBS = 500
 MOST_NOUNS = 8
