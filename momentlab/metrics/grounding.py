@@ -38,41 +38,55 @@ def usable_truth(
 
 def per_query(predicted: Sequence[Spans], truths: Sequence[Spans]) -> dict[str, np.ndarray]:
     """Each metric's value for each query, from 0 to 1. A span is matched to the true span it fits best."""
-    guesses, answers = padded([spans[:5] for spans in predicted], 2), padded(truths, 2)
+    guesses = padded([spans[:5] for spans in predicted], 2)
+    answers = padded(truths, 2)
     overlaps = paired_iou(guesses[:, :, None], answers[:, None]).max(axis=2)
     return from_overlaps(overlaps)
 
 
 def from_overlaps(overlaps: np.ndarray) -> dict[str, np.ndarray]:
     """The same, from a row for each query that holds the IoUs of its spans, best first."""
-    recalls = {
-        f"r{top}@{threshold}": (overlaps[:, :top].max(axis=1) >= threshold).astype(float)
-        for top in (1, 5)
-        for threshold in THRESHOLDS
-    }
-    return recalls | {"miou": overlaps[:, 0]}
+    values = {}
+    for top in (1, 5):
+        best = overlaps[:, :top].max(axis=1)
+        for threshold in THRESHOLDS:
+            values[f"r{top}@{threshold}"] = (best >= threshold).astype(float)
+    return values | {"miou": overlaps[:, 0]}
 
 
 def estimate(values: Mapping[str, np.ndarray], videos: Sequence[str]) -> dict[str, Estimate]:
     """Means over the queries that are not NaN. Whole videos are resampled, as their queries go together."""
-    names, group = np.unique(videos, return_inverse=True)
-    columns = [*map(np.nan_to_num, values.values()), *(~np.isnan(column) for column in values.values())]
-    totals = np.stack([np.bincount(group, weights=column) for column in columns], axis=1)
-    generator = np.random.default_rng(0)
-    draws = (
-        np.bincount(generator.integers(len(names), size=len(names)), minlength=len(names))
-        for _ in range(RESAMPLES)
-    )
-    sums, counts = np.hsplit(np.stack([drawn @ totals for drawn in draws]), 2)
-    lows, highs = np.nanpercentile(sums / np.where(counts, counts, np.nan), [2.5, 97.5], axis=0)
+    means = _bootstrap_means(list(values.values()), videos)
+    lows, highs = np.nanpercentile(means, [2.5, 97.5], axis=0)
     return {
-        metric: Estimate(*(round(100 * float(share), 2) for share in (np.nanmean(column), low, high)))
+        metric: Estimate(percent(np.nanmean(column)), percent(low), percent(high))
         for (metric, column), low, high in zip(values.items(), lows, highs, strict=True)
     }
+
+
+def percent(share: float) -> float:
+    return round(100 * float(share), 2)
+
+
+def _bootstrap_means(columns: Sequence[np.ndarray], videos: Sequence[str]) -> np.ndarray:
+    """(resample, column). NaN where a resample has no query to which the column applies."""
+    names, video_numbers = np.unique(videos, return_inverse=True)
+    video_count = len(names)
+    video_sums = [np.bincount(video_numbers, np.nan_to_num(column)) for column in columns]
+    video_counts = [np.bincount(video_numbers, ~np.isnan(column)) for column in columns]
+    totals = np.stack(video_sums + video_counts, axis=1)
+    generator = np.random.default_rng(0)
+    resampled = []
+    for _ in range(RESAMPLES):
+        drawn = generator.integers(video_count, size=video_count)
+        resampled.append(np.bincount(drawn, minlength=video_count) @ totals)
+    sums, counts = np.hsplit(np.stack(resampled), 2)
+    return sums / np.where(counts, counts, np.nan)
 
 
 def paired_difference(
     ours: Mapping[str, np.ndarray], theirs: Mapping[str, np.ndarray], videos: Sequence[str]
 ) -> dict[str, Estimate]:
     """How far `ours` is ahead on the same queries. Far tighter than comparing two intervals."""
-    return estimate({metric: ours[metric] - theirs[metric] for metric in ours if metric in theirs}, videos)
+    differences = {metric: ours[metric] - theirs[metric] for metric in ours if metric in theirs}
+    return estimate(differences, videos)

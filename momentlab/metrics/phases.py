@@ -1,4 +1,4 @@
-"""The four measures of frame features that CARL reports. Each takes the takes of one action."""
+"""The four measures of frame features that CARL reports. Each is given videos of one action."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,43 +12,53 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 @dataclass(frozen=True)
 class Take:
-    features: np.ndarray
+    """A video of the action, with the phase of each frame."""
+
+    features: np.ndarray  # (frame, width)
     phases: np.ndarray  # A number for each row. They count up in the order in which the phases happen.
 
 
 def classification(fitted: Sequence[Take], tested: Sequence[Take]) -> float:
     """The accuracy of a linear classifier of phases."""
-    return LogisticRegression(max_iter=1000).fit(*_joined(fitted)).score(*_joined(tested))
+    classifier = LogisticRegression(max_iter=1000).fit(*_joined(fitted))
+    return classifier.score(*_joined(tested))
 
 
 def progression(fitted: Sequence[Take], tested: Sequence[Take]) -> float:
     """How well a linear fit tells each frame's distance from each boundary between phases, as R²."""
-    last = max(take.phases.max() for take in (*fitted, *tested))
+    last = max(video.phases.max() for video in (*fitted, *tested))
 
-    def distances(take: Take) -> np.ndarray:
-        boundaries = [np.flatnonzero(take.phases <= phase).max(initial=-1) for phase in range(last)]
-        return (np.arange(len(take.phases))[:, None] - boundaries) / len(take.phases)
+    def distances(video: Take) -> np.ndarray:
+        boundaries = [np.flatnonzero(video.phases <= phase).max(initial=-1) for phase in range(last)]
+        return (np.arange(len(video.phases))[:, None] - boundaries) / len(video.phases)
 
-    known, unseen = ((_joined(takes)[0], np.vstack([*map(distances, takes)])) for takes in (fitted, tested))
-    return LinearRegression().fit(*known).score(*unseen)
+    def inputs_and_targets(videos: Sequence[Take]) -> tuple[np.ndarray, np.ndarray]:
+        features, _ = _joined(videos)
+        return features, np.vstack([distances(video) for video in videos])
+
+    regression = LinearRegression().fit(*inputs_and_targets(fitted))
+    return regression.score(*inputs_and_targets(tested))
 
 
 def kendalls_tau(features: Sequence[np.ndarray]) -> float:
-    """Whether the nearest frames of another take come in the same order. It needs no labels."""
-    pairs = ((a, b) for a, b in permutations(features, 2) if len(a) > 1)
-    taus = [kendalltau(np.arange(len(a)), cdist(a, b).argmin(axis=1)).statistic for a, b in pairs]
+    """Whether the nearest frames of another video come in the same order. It needs no labels."""
+    taus = []
+    for first, second in permutations(features, 2):
+        if len(first) > 1:
+            nearest = cdist(first, second).argmin(axis=1)
+            taus.append(kendalltau(np.arange(len(first)), nearest).statistic)
     return float(np.nanmean(taus)) if np.isfinite(taus).any() else np.nan
 
 
-def precision_at(top: int, takes: Sequence[Take]) -> float:
-    """The share of a frame's nearest frames, in the other takes, that have its phase."""
+def precision_at(top: int, videos: Sequence[Take]) -> float:
+    """The share of a frame's nearest frames, in the other videos, that have its phase."""
     shares = []
-    for take in takes:
-        features, phases = _joined([other for other in takes if other is not take])
-        nearest = np.argsort(cdist(take.features, features), axis=1, kind="stable")[:, :top]
-        shares.append((phases[nearest] == take.phases[:, None]).mean())
+    for video in videos:
+        features, phases = _joined([other for other in videos if other is not video])
+        nearest = np.argsort(cdist(video.features, features), axis=1, kind="stable")[:, :top]
+        shares.append((phases[nearest] == video.phases[:, None]).mean())
     return float(np.mean(shares))
 
 
-def _joined(takes: Sequence[Take]) -> tuple[np.ndarray, np.ndarray]:
-    return np.vstack([take.features for take in takes]), np.concatenate([take.phases for take in takes])
+def _joined(videos: Sequence[Take]) -> tuple[np.ndarray, np.ndarray]:
+    return np.vstack([video.features for video in videos]), np.concatenate([video.phases for video in videos])

@@ -10,8 +10,9 @@ Spans = Sequence[Sequence[float]]
 
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """The IoU of each of `first` with each of `second`."""
-    a, b = (np.asarray(spans, dtype=float).reshape(-1, 2) for spans in (first, second))
-    return paired_iou(a[:, None], b)
+    rows = np.asarray(first, dtype=float).reshape(-1, 1, 2)
+    columns = np.asarray(second, dtype=float).reshape(-1, 2)
+    return paired_iou(rows, columns)
 
 
 def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -22,7 +23,10 @@ def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def padded(lists: Sequence[Spans], width: int) -> np.ndarray:
     """Lists of spans, or with a `width` of 3 of scored ones. Padding is empty and scores lowest."""
-    filler, longest = (0, 0, -np.inf)[:width], max(1, *map(len, lists))
-    return np.array(
-        [[*(span[:width] for span in spans), *[filler] * (longest - len(spans))] for spans in lists], float
-    )
+    filler: Sequence[float] = (0, 0, -np.inf)[:width]
+    longest = max(1, *map(len, lists))
+    rows = []
+    for spans in lists:
+        padding = [filler] * (longest - len(spans))
+        rows.append([span[:width] for span in spans] + padding)
+    return np.array(rows, float)

@@ -5,6 +5,7 @@ order: its second, then its box.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -24,7 +25,9 @@ def area(boxes: np.ndarray) -> np.ndarray:
 
 
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = area(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], axis=-1))
+    low = np.maximum(a[..., :2], b[..., :2])
+    high = np.minimum(a[..., 2:], b[..., 2:])
+    shared = area(np.concatenate([low, high], axis=-1))
     return shared / np.maximum(area(a) + area(b) - shared, 1e-12)
 
 
@@ -34,17 +37,20 @@ def tube_overlaps(
     """tIoU and vIoU, over the video's own frames. `truth` has a row for the middle of each of its own."""
     true_frames = np.floor(truth[[0, -1], 0] / frame_seconds) + np.array([0, 1])
     found_frames = np.ceil(np.array(span[:2]) / frame_seconds - 0.5)  # Those whose middles are inside.
-    in_time = float(paired_iou(true_frames[None], found_frames[None])[0])
-    if track is None or not len(track) or not in_time:
-        return in_time, 0.0
+    tiou = float(paired_iou(true_frames[None], found_frames[None])[0])
+    if track is None or not len(track) or not tiou:
+        return tiou, 0.0
     frames = np.floor(truth[:, 0] / frame_seconds)
     shared = truth[(found_frames[0] <= frames) & (frames < found_frames[1])]
-    return in_time, in_time * float(box_iou(shared[:, 1:], boxes_at(track, shared[:, 0])).mean())
+    box_overlaps = box_iou(shared[:, 1:], boxes_at(track, shared[:, 0]))
+    return tiou, tiou * float(box_overlaps.mean())
 
 
 def as_records(track: np.ndarray) -> list[dict[str, float]]:
-    return [dict(zip(TRACK_COLUMNS, row, strict=True)) for row in track.astype(float).round(4).tolist()]
+    rows = track.astype(float).round(4).tolist()
+    return [dict(zip(TRACK_COLUMNS, row, strict=True)) for row in rows]
 
 
 def from_records(records: Sequence[dict[str, float]]) -> np.ndarray:
-    return np.array([[record[name] for name in TRACK_COLUMNS] for record in records], dtype=float)
+    row_of = itemgetter(*TRACK_COLUMNS)
+    return np.array([row_of(record) for record in records], dtype=float)
