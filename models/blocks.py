@@ -9,15 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))  # Mean and deviation of RGB bytes.
 
 
 def pad(sequences: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-    """Stack sequences, padded with zeros to the longest of them, and give their mask."""
+    """Stack sequences, padded with zeros to the longest of them, and give their (batch, step) mask."""
     tensors = [torch.tensor(sequence) for sequence in sequences]
     lengths = torch.tensor([len(tensor) for tensor in tensors])
     padded = nn.utils.rnn.pad_sequence(tensors, batch_first=True)
-    return padded, torch.arange(padded.shape[1]) < lengths[:, None]
+    mask = torch.arange(padded.shape[1]) < lengths[:, None]
+    return padded, mask
 
 
 def scatter(rows: Tensor, mask: Tensor) -> Tensor:
@@ -38,14 +39,18 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.query = nn.Linear(width, width)
-        self.key, self.value = nn.Linear(width, width), nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
         self.output = nn.Linear(width, width) if project_output else nn.Identity()
 
     def forward(
-        self, asking: Tensor, asked: Tensor, asked_mask: Tensor, values: Tensor | None = None
+        self, queries: Tensor, keys: Tensor, key_mask: Tensor, values: Tensor | None = None
     ) -> Tensor:
-        projected = self.query(asking), self.key(asked), self.value(asked if values is None else values)
-        return self.output(attend(*projected, asked_mask, self.heads))
+        """Each is (batch, step, width). Without `values`, the keys serve as values too."""
+        query = self.query(queries)
+        key = self.key(keys)
+        value = self.value(keys if values is None else values)
+        return self.output(attend(query, key, value, key_mask, self.heads))
 
 
 class AnchoredAttention(nn.Module):
@@ -53,32 +58,60 @@ class AnchoredAttention(nn.Module):
 
     def __init__(self, width: int, heads: int, is_first: bool) -> None:
         super().__init__()
-        self.heads, self.is_first = heads, is_first
-        names = ["query", "key", "value", "key_position", "anchor", "output", *["query_position"] * is_first]
+        self.heads = heads
+        self.is_first = is_first
+        names = ["query", "key", "value", "key_position", "anchor", "output"]
+        if is_first:
+            names.append("query_position")
         self.linear = nn.ModuleDict({name: nn.Linear(width, width) for name in names})
 
     def forward(
-        self, content: Tensor, position: Tensor, anchor: Tensor, memory: Tensor, places: Tensor, mask: Tensor
+        self,
+        content: Tensor,
+        position: Tensor,
+        anchor: Tensor,
+        memory: Tensor,
+        memory_positions: Tensor,
+        mask: Tensor,
     ) -> Tensor:
-        linear = self.linear
-        query, key, places = linear["query"](content), linear["key"](memory), linear["key_position"](places)
+        query = self.linear["query"](content)
+        key = self.linear["key"](memory)
+        key_position = self.linear["key_position"](memory_positions)
         if self.is_first:  # The content is still zero, and would have nothing to ask.
-            query, key = query + linear["query_position"](position), key + places
-        query, key = (
-            torch.cat([part.unflatten(-1, (self.heads, -1)) for part in pair], dim=-1).flatten(-2)
-            for pair in ((query, linear["anchor"](anchor)), (key, places.expand_as(key)))
-        )
-        return linear["output"](attend(query, key, linear["value"](memory), mask, self.heads))
+            query = query + self.linear["query_position"](position)
+            key = key + key_position
+        anchor = self.linear["anchor"](anchor)
+        key_position = key_position.expand_as(key)
+        query = self._join_per_head(query, anchor)
+        key = self._join_per_head(key, key_position)
+        value = self.linear["value"](memory)
+        return self.linear["output"](attend(query, key, value, mask, self.heads))
+
+    def _join_per_head(self, content: Tensor, position: Tensor) -> Tensor:
+        halves = [half.unflatten(-1, (self.heads, -1)) for half in (content, position)]
+        return torch.cat(halves, dim=-1).flatten(-2)
+
+
+def split_heads(steps: Tensor, heads: int) -> Tensor:
+    """From (batch, step, width) to (batch, head, step, width / heads)."""
+    return steps.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def merge_heads(steps: Tensor) -> Tensor:
+    return steps.transpose(1, 2).flatten(2)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor, heads: int) -> Tensor:
-    query, key, value = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (query, key, value))
+    query = split_heads(query, heads)
+    key = split_heads(key, heads)
+    value = split_heads(value, heads)
+    mask = key_mask[:, None, None]
     if query.is_cuda:
-        answer = functional.scaled_dot_product_attention(query, key, value, key_mask[:, None, None])
-    else:  # On a CPU, and at these lengths, the fused kernel's backward pass is several times slower.
-        logits = (query * query.shape[-1] ** -0.5) @ key.mT
-        answer = logits.masked_fill(~key_mask[:, None, None], -torch.inf).softmax(-1) @ value
-    return answer.transpose(1, 2).flatten(2)
+        return merge_heads(functional.scaled_dot_product_attention(query, key, value, mask))
+    # On a CPU, and at these lengths, the fused kernel's backward pass is several times slower.
+    logits = (query * query.shape[-1] ** -0.5) @ key.mT
+    weights = logits.masked_fill(~mask, -torch.inf).softmax(-1)
+    return merge_heads(weights @ value)
 
 
 class Dropout(nn.Module):
@@ -91,11 +124,12 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training:
             return values
-        noise = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device).random_(
-            -(2**63), None
-        )
-        kept = noise.view(torch.uint8)[: values.numel()].view(values.shape) >= self.dropped
-        return values * (kept.to(values.dtype) * (256 / (256 - self.dropped)))
+        count = values.numel()
+        words = torch.empty((count + 7) // 8, dtype=torch.int64, device=values.device)
+        words.random_(-(2**63), None)  # All 64 bits.
+        noise = words.view(torch.uint8)[:count].view(values.shape)
+        kept = (noise >= self.dropped).to(values.dtype)
+        return values * (kept * (256 / (256 - self.dropped)))
 
 
 class Residual(nn.Module):
@@ -122,12 +156,13 @@ class Standardise(nn.Module):
         self.register_buffer("scale", torch.ones(width))
 
     def fit(self, arrays: Sequence[np.ndarray]) -> None:
-        """From a sample of the rows of the training data."""
-        some = arrays[:: 1 + len(arrays) // 512]
-        rows = np.concatenate([array[:: 1 + len(array) // 64] for array in some], dtype=np.float32)
+        """From a sample of the training data, whose arrays are (row, width)."""
+        sampled = arrays[:: 1 + len(arrays) // 512]
+        rows = np.concatenate([array[:: 1 + len(array) // 64] for array in sampled], dtype=np.float32)
         deviations = rows.std(axis=0)
+        floor = deviations.mean() / 2 + 1e-6  # Keeps a channel that hardly varies from being blown up.
         self.mean.copy_(torch.from_numpy(rows.mean(axis=0)))
-        self.scale.copy_(torch.from_numpy(np.hypot(deviations, deviations.mean() / 2 + 1e-6)))
+        self.scale.copy_(torch.from_numpy(np.hypot(deviations, floor)))
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) / self.scale
@@ -150,27 +185,32 @@ def feed_forward(width: int, hidden: int | None = None) -> nn.Module:
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers[:-1])
 
 
 def sine(shares: Tensor, width: int) -> Tensor:
-    """Encodes numbers from 0 to 1 on a new last axis."""
-    angles = (
-        2 * torch.pi * shares[..., None] / 10_000 ** (torch.arange(0, width, 2, device=shares.device) / width)
-    )
+    """The sinusoidal position encoding of numbers from 0 to 1, on a new last axis."""
+    periods = 10_000 ** (torch.arange(0, width, 2, device=shares.device) / width)
+    angles = 2 * torch.pi * shares[..., None] / periods
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
 
 class EncoderLayer(nn.Module):
     def __init__(self, width: int, heads: int, hidden: int | None) -> None:
         super().__init__()
-        self.attention, self.after_attention = Attention(width, heads), Residual(width)
-        self.block, self.after_block = feed_forward(width, hidden), Residual(width)
+        self.attention = Attention(width, heads)
+        self.after_attention = Residual(width)
+        self.block = feed_forward(width, hidden)
+        self.after_block = Residual(width)
 
     def forward(self, steps: Tensor, mask: Tensor, positions: Tensor, first: int | None) -> Tensor:
         placed = steps + positions  # Positions go into the queries and keys, and never into the values.
-        steps = self.after_attention(steps[:, :first], self.attention(placed[:, :first], placed, mask, steps))
+        wanted = steps[:, :first]
+        attended = self.attention(placed[:, :first], placed, mask, steps)
+        steps = self.after_attention(wanted, attended)
         return self.after_block(steps, self.block(steps))
 
 
@@ -192,8 +232,9 @@ def corners(shapes: Tensor) -> Tensor:
 
 
 def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """What two spans or boxes share, what either covers, and the least one that covers both."""
-    (low, high), (other_low, other_high) = first.chunk(2, dim=-1), second.chunk(2, dim=-1)
+    """The sizes of the intersection, the union and the hull of spans or boxes, given by their corners."""
+    (low, high) = first.chunk(2, dim=-1)
+    (other_low, other_high) = second.chunk(2, dim=-1)
 
     def size(sides: Tensor) -> Tensor:
         return reduce(torch.mul, sides.clamp(min=0).unbind(-1))

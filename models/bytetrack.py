@@ -22,7 +22,7 @@ MEASUREMENT_NOISE = 0.1
 
 
 class Track:
-    """A Kalman filter for each of a box's four coordinates. Their noise is alike, so one covariance serves."""
+    """A Kalman filter for each of a box's four coordinates. Being alike, they share one covariance."""
 
     def __init__(self, box: np.ndarray) -> None:
         self.state = np.stack([box, np.zeros(4)])  # The coordinates, then their velocities.

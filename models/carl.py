@@ -12,8 +12,8 @@ from torch import Tensor
 from momentlab.console import progress
 from momentlab.errors import MomentlabError
 from momentlab.models.blocks import pad
-from momentlab.models.carl_network import CarlNetwork, Eye
-from momentlab.models.carl_views import draw_views, look
+from momentlab.models.carl_network import CarlNetwork, PooledResNet
+from momentlab.models.carl_views import draw_views, prepare_frames
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.device import choose_device
 from momentlab.models.distributed import gpu_count
@@ -36,52 +36,67 @@ class Size:
 
 
 _RECIPE = Recipe(
-    300, 1, 1e-4, weight_decay=1e-5, max_gradient_norm=10, anneal=True, min_examples_per_process=1
+    epochs=300,
+    batch_size=1,
+    learning_rate=1e-4,
+    weight_decay=1e-5,
+    gradient_limit=10,
+    anneal=True,
+    min_examples_per_process=1,
 )
+_SMALL_RECIPE = replace(_RECIPE, epochs=60, batch_size=8, learning_rate=5e-4)
 SIZES = {
-    "small": Size(16, 112, 100, replace(_RECIPE, epochs=60, batch_size=8, learning_rate=5e-4)),
-    "paper": Size(240, 224, 1000, _RECIPE),
+    "small": Size(steps=16, pixels=112, chunk=100, recipe=_SMALL_RECIPE),
+    "paper": Size(steps=240, pixels=224, chunk=1000, recipe=_RECIPE),
 }
-LOOKS = 4  # The small size's ResNet is frozen, and sees each video this many times beforehand.
+VARIANTS = 4  # The small size's ResNet is frozen, and sees each video this many times beforehand.
 PICTURES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class Views:
+class CarlExamples:
     videos: Sequence[Timeline]
     options: Carl
-    looks: Sequence[np.ndarray]  # For each video, its frames' vectors under each look. Empty for pictures.
+    variants: Sequence[np.ndarray]  # For each video, (variant, step, width). Empty if pictures are read.
 
     def __len__(self) -> int:
         return len(self.videos)
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
-        size, frames, times = SIZES[self.options.size], [], []
+        view_steps = SIZES[self.options.size].steps
+        frames = []
+        times = []
         for index in indices:
-            for steps in draw_views(len(self.videos[index]), size.steps, self.options.sampler, generator):
+            for steps in draw_views(len(self.videos[index]), view_steps, self.options.sampler, generator):
                 frames.append(self._frames(index, steps, generator))
                 times.append(steps.astype(np.float32))
-        return dict(zip(("times", "mask"), pad(times), strict=True)) | {"frames": torch.cat(frames)}
+        padded_times, mask = pad(times)
+        return {"times": padded_times, "mask": mask, "frames": torch.cat(frames)}
 
     def _frames(self, index: int, steps: np.ndarray, generator: np.random.Generator) -> Tensor:
+        if self.variants:
+            variants = self.variants[index]
+            chosen = generator.integers(len(variants))
+            return torch.from_numpy(variants[chosen, steps]).float()
         video = self.videos[index]
-        if not self.looks:
-            pictures = video.frames_at(video.middles[steps])
-            return look(pictures, SIZES[self.options.size].pixels, int(generator.integers(2**62)))
-        vectors = self.looks[index][generator.integers(len(self.looks[index])), steps]
-        return torch.from_numpy(vectors).float()
+        pictures = video.frames_at(video.middles[steps])
+        seed = int(generator.integers(2**62))
+        return prepare_frames(pictures, SIZES[self.options.size].pixels, seed)
 
 
 def looks_of(videos: Sequence[Timeline], options: Carl, resnet: Pretrained | None) -> list[np.ndarray]:
     """What the small size learns from: for each video, its frames' vectors as they are and augmented."""
-    if not (eye := load_eye(options, resnet)):
+    backbone = load_eye(options, resnet)
+    if backbone is None:
         return [video.vectors[None] for video in videos]
-    seeds = np.random.default_rng(options.seed).integers(2**62, size=(len(videos), LOOKS - 1)).tolist()
     pixels = SIZES[options.size].pixels
-    return [
-        np.stack([seen_by(eye, video, pixels, seed) for seed in [None, *own]], dtype=np.float16)
-        for video, own in progress(zip(videos, seeds, strict=True), "carl: frames", len(videos), "video")
-    ]
+    generator = np.random.default_rng(options.seed)
+    seeds = generator.integers(2**62, size=(len(videos), VARIANTS - 1)).tolist()
+    variants = []
+    for video, own_seeds in progress(zip(videos, seeds, strict=True), "carl: frames", len(videos), "video"):
+        vectors = [seen_by(backbone, video, pixels, seed) for seed in [None, *own_seeds]]
+        variants.append(np.stack(vectors, dtype=np.float16))
+    return variants
 
 
 def train(
@@ -89,53 +104,61 @@ def train(
     options: Carl,
     resnet: Pretrained | None,
     resume: Path,
-    looks: Sequence[np.ndarray] = (),
+    variants: Sequence[np.ndarray] = (),
 ) -> Checkpoint:
-    size, eye = SIZES[options.size], load_eye(options, resnet) if options.size == "paper" else None
-    if not eye and not looks:
-        looks = looks_of(videos, options, resnet)
-    looks = [*map(_changes, looks)]
-    about = {"options": options.model_dump(), "width": eye.width if eye else looks[0].shape[2]}
+    """Several runs on the same videos can share the `variants` that `looks_of` gives."""
+    backbone = load_eye(options, resnet) if options.size == "paper" else None
+    if not backbone and not variants:
+        variants = looks_of(videos, options, resnet)
+    variants = [_standardise_per_video(vectors) for vectors in variants]
+    width = backbone.width if backbone else variants[0].shape[2]
+    about = {"options": options.model_dump(), "width": width}
+
     torch.manual_seed(options.seed)
-    network = _network(about, eye)
-    if looks:
-        network.scale.fit([every[0] for every in looks])
-    views = Views(videos, options, looks)
-    batch_size = max(size.recipe.batch_size, gpu_count())
-    recipe = replace(size.recipe, epochs=options.epochs or size.recipe.epochs, seed=options.seed)
-    curves = fit(network, views, replace(recipe, batch_size=batch_size), resume, "carl")
+    network = _network(about, backbone)
+    if variants:
+        network.scale.fit([vectors[0] for vectors in variants])
+    default = SIZES[options.size].recipe
+    recipe = replace(
+        default,
+        epochs=options.epochs or default.epochs,
+        batch_size=max(default.batch_size, gpu_count()),
+        seed=options.seed,
+    )
+    curves = fit(network, CarlExamples(videos, options, variants), recipe, resume, "carl")
     return Checkpoint(about | {"curves": curves}, learnt_weights(network), {"carl.image_model": resnet})
 
 
 class Encoder:
     def __init__(self, checkpoint: Checkpoint) -> None:
         options = Carl(**checkpoint.about["options"])
-        self._size, self._eye = (
-            SIZES[options.size],
-            load_eye(options, checkpoint.backbones.get("carl.image_model")),
-        )
-        self._network = _network(checkpoint.about, self._eye).eval()
+        self._size = SIZES[options.size]
+        self._backbone = load_eye(options, checkpoint.backbones.get("carl.image_model"))
+        self._network = _network(checkpoint.about, self._backbone).eval()
         load_weights(self._network, checkpoint.weights)
-        self._network.eye = None  # Pictures go through it a few at a time, before the rest.
+        self._network.eye = None  # Pictures go through the backbone a few at a time, before the rest.
         self._network.to(choose_device())
 
     def __call__(self, video: Timeline) -> np.ndarray:
         """A unit vector for each step."""
-        return self.in_context(seen_by(self._eye, video, self._size.pixels) if self._eye else video.vectors)
+        vectors = seen_by(self._backbone, video, self._size.pixels) if self._backbone else video.vectors
+        return self.in_context(vectors)
 
     @torch.inference_mode()
     def in_context(self, vectors: np.ndarray) -> np.ndarray:
-        features, vectors = (
-            [],
-            vectors if self._eye and self._eye.learns else _changes(vectors).astype(np.float32),
-        )
+        """From the vectors of single frames, (step, width), to CARL's."""
+        if not (self._backbone and self._backbone.learns):
+            vectors = _standardise_per_video(vectors).astype(np.float32)
+        device = choose_device()
+        features = []
         for chunk in np.array_split(vectors, math.ceil(len(vectors) / self._size.chunk)):
-            frames, mask = (part.to(choose_device()) for part in pad([chunk]))
-            features.append(self._network.features(frames[0], mask).cpu().numpy())
+            frames, mask = pad([chunk])
+            encoded = self._network.features(frames[0].to(device), mask.to(device))
+            features.append(encoded.cpu().numpy())
         return unit(np.concatenate(features))
 
 
-def load_eye(options: Carl, resnet: Pretrained | None) -> Eye | None:
+def load_eye(options: Carl, resnet: Pretrained | None) -> PooledResNet | None:
     if options.mode != "frames" or resnet is None:
         return None
     from transformers import AutoModel
@@ -143,22 +166,25 @@ def load_eye(options: Carl, resnet: Pretrained | None) -> Eye | None:
     model = resnet.load(AutoModel, dtype=torch.float32)
     if model.config.model_type != "resnet":
         raise MomentlabError("carl.image_model must be a ResNet.")
-    return Eye(model, learns=options.size == "paper")
+    return PooledResNet(model, learns=options.size == "paper")
 
 
-def seen_by(eye: Eye, video: Timeline, pixels: int, seed: int | None = None) -> np.ndarray:
-    parts = np.array_split(video.middles, math.ceil(len(video) / PICTURES_AT_ONCE))
-    return np.concatenate([run_frozen(eye, look(video.frames_at(part), pixels, seed)) for part in parts])
+def seen_by(backbone: PooledResNet, video: Timeline, pixels: int, seed: int | None = None) -> np.ndarray:
+    """The backbone's vector for each step. A `seed` augments the frames."""
+    vectors = []
+    for seconds in np.array_split(video.middles, math.ceil(len(video) / PICTURES_AT_ONCE)):
+        frames = prepare_frames(video.frames_at(seconds), pixels, seed)
+        vectors.append(run_frozen(backbone, frames))
+    return np.concatenate(vectors)
 
 
-def _changes(vectors: np.ndarray) -> np.ndarray:
+def _standardise_per_video(vectors: np.ndarray) -> np.ndarray:
     """Frozen vectors are mostly the place and its colours, which would drown what happens in it."""
-    apart = vectors - vectors.mean(axis=-2, keepdims=True, dtype=np.float32)
-    return (apart / (apart.std(axis=(-2, -1), keepdims=True) + 1e-4)).astype(np.float16)
+    centred = vectors - vectors.mean(axis=-2, keepdims=True, dtype=np.float32)
+    return (centred / (centred.std(axis=(-2, -1), keepdims=True) + 1e-4)).astype(np.float16)
 
 
-def _network(about: dict, eye: Eye | None) -> CarlNetwork:
+def _network(about: dict, backbone: PooledResNet | None) -> CarlNetwork:
     options = Carl(**about["options"])
-    return CarlNetwork(
-        about["width"], SIZES[options.size].steps, options, eye if eye and eye.learns else None
-    )
+    tuned_backbone = backbone if backbone and backbone.learns else None
+    return CarlNetwork(about["width"], SIZES[options.size].steps, options, tuned_backbone)

@@ -1,6 +1,6 @@
 """CARL's encoder and loss (Chen et al., CVPR 2022): frame features by sequence contrastive learning."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,21 +10,31 @@ from momentlab.models.blocks import Attention, Dropout, Standardise, feed_forwar
 from momentlab.models.recipe import Batch
 from momentlab.params import Carl
 
-WIDTH, HEADS, FEATURES = 256, 8, 128
+FRAME_WIDTH = 512  # Of the layers that read each frame alone.
+WIDTH = 256
+HEADS = 8
+FEATURES = 128
 TEMPERATURE = 0.1
 
 
-class Eye(nn.Module):
-    """A ResNet's strongest response in each channel. At most its last stage learns."""
+class View(NamedTuple):
+    vectors: Tensor  # Of unit length, (video, step, feature).
+    times: Tensor  # Each step's number in its video.
+    mask: Tensor
+
+
+class PooledResNet(nn.Module):
+    """A ResNet's last feature map, max-pooled to a vector. At most its last stage learns."""
 
     def __init__(self, resnet: Any, learns: bool) -> None:
         super().__init__()
-        self.resnet, self.learns = resnet.requires_grad_(False), learns
+        self.resnet = resnet.requires_grad_(False)
+        self.learns = learns
         self.width: int = resnet.config.hidden_sizes[-1]
         resnet.encoder.stages[-1].requires_grad_(learns)
         self.train(False)
 
-    def train(self, mode: bool = True) -> "Eye":
+    def train(self, mode: bool = True) -> Self:
         super().train(False)
         self.resnet.encoder.stages[-1].train(mode and self.learns)
         return self
@@ -33,12 +43,14 @@ class Eye(nn.Module):
         return self.resnet(imagenet(pictures)).last_hidden_state.amax((2, 3))
 
 
-class Layer(nn.Module):
+class PreNormLayer(nn.Module):
     """Unlike `EncoderLayer`, it normalises before each branch."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.norm, self.attention, self.dropout = nn.LayerNorm(WIDTH), Attention(WIDTH, HEADS), Dropout(0.1)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.attention = Attention(WIDTH, HEADS)
+        self.dropout = Dropout(0.1)
         self.block = nn.Sequential(nn.LayerNorm(WIDTH), feed_forward(WIDTH), Dropout(0.1))
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
@@ -48,61 +60,71 @@ class Layer(nn.Module):
 
 
 class CarlNetwork(nn.Module):
-    def __init__(self, input_width: int, view_steps: int, options: Carl, eye: Eye | None = None) -> None:
+    def __init__(
+        self, input_width: int, view_steps: int, options: Carl, backbone: PooledResNet | None = None
+    ) -> None:
         super().__init__()
-        self.view_steps, self.options, self.eye = view_steps, options, eye
+        self.view_steps = view_steps
+        self.options = options
+        self.eye = backbone  # Checkpoints hold its weights under this name.
         self.scale = Standardise(input_width)
         self.frame = nn.Sequential(
-            *(Dropout(0.1), *_normalised_layer(input_width, 512)),
-            *(Dropout(0.1), *_normalised_layer(512, 512)),
-            nn.Linear(512, WIDTH),
+            Dropout(0.1),
+            *_normalised_layer(input_width, FRAME_WIDTH),
+            Dropout(0.1),
+            *_normalised_layer(FRAME_WIDTH, FRAME_WIDTH),
+            nn.Linear(FRAME_WIDTH, WIDTH),
         )
-        self.dropout, self.layers = Dropout(0.1), nn.ModuleList(Layer() for _ in range(3))
+        self.dropout = Dropout(0.1)
+        self.layers = nn.ModuleList(PreNormLayer() for _ in range(3))
         self.output = nn.Linear(WIDTH, FEATURES)
         self.head = nn.Sequential(*_normalised_layer(FEATURES, FEATURES), nn.Linear(FEATURES, FEATURES))
 
     def features(self, frames: Tensor, mask: Tensor) -> Tensor:
         """`frames` holds the real steps alone, as vectors or pictures, and `mask` says where they go."""
-        steps = scatter(self.frame(self.scale(self.eye(frames) if self.eye else frames)), mask)
+        vectors = self.eye(frames) if self.eye else frames
+        steps = scatter(self.frame(self.scale(vectors)), mask)
         # A sequence of any length gets positions spread over those of a view.
         shares = (mask.cumsum(1) - 1) / (mask.sum(1, keepdim=True) - 1).clamp(min=1)
-        steps = self.dropout(steps + sine(shares * (self.view_steps - 1) / (2 * torch.pi), WIDTH))
+        positions = sine(shares * (self.view_steps - 1) / (2 * torch.pi), WIDTH)
+        steps = self.dropout(steps + positions)
         for layer in self.layers:
             steps = layer(steps, mask)
         return self.output(steps)[mask]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """The two views of a video follow each other in the batch."""
-        mask, times = batch["mask"], batch["times"]
-        projected = functional.normalize(self.head(self.features(batch["frames"], mask)).float())
-        views = scatter(projected, mask)
+        mask = batch["mask"]
+        times = batch["times"]
+        projected = self.head(self.features(batch["frames"], mask))
+        vectors = scatter(functional.normalize(projected.float()), mask)
+        first = View(vectors[0::2], times[0::2], mask[0::2])
+        second = View(vectors[1::2], times[1::2], mask[1::2])
         with torch.autocast(mask.device.type, enabled=False):
-            if self.options.loss == "plain":
-                same = (times[::2, :, None] == times[1::2, None]) & mask[::2, :, None] & mask[1::2, None]
-                return {"contrast": plain_loss(views[::2][same.any(2)], views[1::2][same.any(1)])}
-            first, second = ((views[side::2], times[side::2], mask[side::2]) for side in (0, 1))
-            variance = self.options.variance
-            return {
-                "contrast": sequence_loss(first, second, variance) + sequence_loss(second, first, variance)
-            }
+            return {"contrast": self._loss(first, second)}
 
-
-View = tuple[Tensor, Tensor, Tensor]  # Unit vectors, their steps in the video, and the mask.
+    def _loss(self, first: View, second: View) -> Tensor:
+        if self.options.loss == "plain":
+            both_real = first.mask[:, :, None] & second.mask[:, None]
+            same_frame = (first.times[:, :, None] == second.times[:, None]) & both_real
+            return plain_loss(first.vectors[same_frame.any(2)], second.vectors[same_frame.any(1)])
+        variance = self.options.variance
+        return sequence_loss(first, second, variance) + sequence_loss(second, first, variance)
 
 
 def sequence_loss(view: View, other: View, variance: float) -> Tensor:
-    """Likeness to the other view's frames should follow a bell curve about each frame's own time."""
-    (vectors, times, mask), (other_vectors, other_times, other_mask) = view, other
-    hidden = ~other_mask[:, None]
-    target = (-((times[:, :, None] - other_times[:, None]) ** 2) / (2 * variance)).masked_fill(hidden, -1e30)
-    likeness = (vectors @ other_vectors.mT / TEMPERATURE).masked_fill(hidden, -1e4)
-    return -(target.softmax(2) * likeness.log_softmax(2)).sum(2)[mask].mean()
+    """Similarity to the other view's frames should follow a Gaussian about each frame's own time."""
+    padding = ~other.mask[:, None]
+    gaps = view.times[:, :, None] - other.times[:, None]
+    target = (-(gaps**2) / (2 * variance)).masked_fill(padding, -1e30).softmax(2)
+    logits = (view.vectors @ other.vectors.mT / TEMPERATURE).masked_fill(padding, -1e4)
+    return -(target * logits.log_softmax(2)).sum(2)[view.mask].mean()
 
 
 def plain_loss(first: Tensor, second: Tensor) -> Tensor:
     """For comparison: a frame should match itself in the other view, and no other frame of the batch."""
-    likeness = first @ second.T / TEMPERATURE
-    return -(likeness.log_softmax(0) + likeness.log_softmax(1)).diagonal().sum() / max(len(first), 1)
+    logits = first @ second.T / TEMPERATURE
+    return -(logits.log_softmax(0) + logits.log_softmax(1)).diagonal().sum() / max(len(first), 1)
 
 
 def _normalised_layer(inputs: int, outputs: int) -> tuple[nn.Module, ...]:

@@ -13,29 +13,48 @@ LEAST_OVERLAP = 0.2
 
 def draw_views(length: int, steps: int, sampler: str, generator: np.random.Generator) -> list[np.ndarray]:
     """Two ordered draws of at most `steps` frames, from crops that overlap or from the whole video."""
-    if sampler == "whole":  # The authors' code: the crop is longer than the video, and its end is masked.
-        reaches = (length * generator.uniform(1, LONGEST_CROP, 2)).astype(int)
-        drawn = (np.sort(generator.choice(reach, min(steps, reach), replace=False)) for reach in reaches)
-        return [view[view < length] if view[1] < length else np.array([0, length - 1]) for view in drawn]
+    draw = _from_whole_video if sampler == "whole" else _from_crops
+    return draw(length, steps, generator)
+
+
+def _from_whole_video(length: int, steps: int, generator: np.random.Generator) -> list[np.ndarray]:
+    """As in the authors' code, the crop is longer than the video, and what falls past its end is lost."""
+    crop_lengths = (length * generator.uniform(1, LONGEST_CROP, 2)).astype(int)
+    views = []
+    for crop_length in crop_lengths:
+        drawn = _ordered_draw(crop_length, min(steps, crop_length), generator)
+        view = drawn[drawn < length]
+        views.append(view if len(view) > 1 else np.array([0, length - 1]))
+    return views
+
+
+def _from_crops(length: int, steps: int, generator: np.random.Generator) -> list[np.ndarray]:
     # If both crops were the whole of a short video, position alone would solve the task.
     steps = max(2, min(steps, int(length / LONGEST_CROP)))
-    one, other = (steps * generator.uniform(1, LONGEST_CROP, 2)).astype(int).clip(max=length)
-    first, shared = generator.integers(length - one + 1), int(np.ceil(LEAST_OVERLAP * min(one, other)))
-    second = generator.integers(max(0, first + shared - other), min(length - other, first + one - shared) + 1)
+    crop_lengths = (steps * generator.uniform(1, LONGEST_CROP, 2)).astype(int)
+    first_length, second_length = crop_lengths.clip(max=length)
+    overlap = int(np.ceil(LEAST_OVERLAP * min(first_length, second_length)))
+    first_start = generator.integers(length - first_length + 1)
+    earliest = max(0, first_start + overlap - second_length)
+    latest = min(length - second_length, first_start + first_length - overlap)
+    second_start = generator.integers(earliest, latest + 1)
     return [
-        start + np.sort(generator.choice(crop, steps, replace=False))
-        for start, crop in ((first, one), (second, other))
+        first_start + _ordered_draw(first_length, steps, generator),
+        second_start + _ordered_draw(second_length, steps, generator),
     ]
 
 
-def look(pictures: Sequence[Image.Image], side: int, seed: int | None = None) -> Tensor:
-    """Squares of RGB bytes. A `seed` draws one crop, flip, colouring and blur for all of them."""
+def _ordered_draw(length: int, count: int, generator: np.random.Generator) -> np.ndarray:
+    return np.sort(generator.choice(length, count, replace=False))
+
+
+def prepare_frames(pictures: Sequence[Image.Image], side: int, seed: int | None = None) -> Tensor:
+    """RGB bytes, (frame, side, side, 3). A `seed` draws one crop, flip, colouring and blur for all."""
     from torchvision.transforms import v2
 
     room = side if seed is None else side * 8 // 7
-    frames = torch.from_numpy(
-        np.stack([np.asarray(picture.resize((room, room), reducing_gap=2)) for picture in pictures])
-    )
+    squares = [np.asarray(picture.resize((room, room), reducing_gap=2)) for picture in pictures]
+    frames = torch.from_numpy(np.stack(squares))
     if seed is None:
         return frames
     recolour = [v2.ColorJitter(0.8, 0.8, 0.8, 0.2), v2.GaussianBlur(side // 50 * 2 + 1)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +19,25 @@ from momentlab.models.query import Example, Found, Query
 from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
 from momentlab.models.weights import learnt_weights, load_weights
-from momentlab.models.windows import best_apart, longest_moment, spread, to_seconds, to_shares, windows_of
+from momentlab.models.windows import (
+    longest_moment,
+    subsample,
+    suppress_overlaps,
+    to_seconds,
+    to_shares,
+    windows_of,
+)
 from momentlab.params import CgDetr
 
-RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=2e-4, weight_decay=1e-4, max_gradient_norm=0.1)
+RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=2e-4, weight_decay=1e-4, gradient_limit=0.1)
 MOST_STEPS = 150
 MOST_SPANS = 5
+
+
+class LabelledWindow(NamedTuple):
+    vectors: np.ndarray  # (step, width)
+    spans: np.ndarray  # (span, 2): centres and widths, as shares of the window.
+    levels: np.ndarray  # Each step's saliency label.
 
 
 @dataclass(frozen=True)
@@ -40,17 +54,29 @@ class CgDetrExamples:
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
         chosen = [self.examples[index] for index in indices]
-        vectors, spans, levels = zip(*(_cut(example, generator) for example in chosen), strict=True)
-        (video, video_mask), (spans, span_mask) = pad(vectors), pad(spans)
+        windows = [_draw_window(example, generator) for example in chosen]
+        video, video_mask = pad([window.vectors for window in windows])
+        spans, span_mask = pad([window.spans for window in windows])
+        levels, _ = pad([window.levels for window in windows])
         text, text_mask = pad([self.tokens[example.query] for example in chosen])
+        pairs = [_saliency_pairs(window.levels, generator) for window in windows]
         # Each video is also read with the next example's text, unless that may be true of it too.
-        pairs = zip(chosen, [*chosen[1:], chosen[0]], strict=True)
+        following = [*chosen[1:], chosen[0]]
+        is_mismatch = [
+            example.video is not other.video and example.query != other.query
+            for example, other in zip(chosen, following, strict=True)
+        ]
         return {
-            **{"video": video, "video_mask": video_mask, "text": text.float(), "text_mask": text_mask},
-            **{"spans": spans, "span_mask": span_mask, "levels": pad(levels)[0]},
-            "pairs": torch.tensor([_pairs(row, generator) for row in levels]),
+            "video": video,
+            "video_mask": video_mask,
+            "text": text.float(),
+            "text_mask": text_mask,
+            "spans": spans,
+            "span_mask": span_mask,
+            "levels": levels,
+            "pairs": torch.tensor(pairs),
             "mismatch": torch.arange(len(chosen)).roll(-1),
-            "is_mismatch": torch.tensor([a.video is not b.video and a.query != b.query for a, b in pairs]),
+            "is_mismatch": torch.tensor(is_mismatch),
         }
 
 
@@ -82,77 +108,92 @@ class Answer:
 
 class Model:
     def __init__(self, checkpoint: Checkpoint, encoder: ImageText) -> None:
-        self._network, self._longest = _network(checkpoint.about).eval(), checkpoint.about["longest_moment"]
+        self._network = _network(checkpoint.about).eval()
+        self._longest = checkpoint.about["longest_moment"]
         load_weights(self._network, checkpoint.weights)
         self._network.to(choose_device())
         self._tokens = lru_cache(maxsize=4096)(lambda text: next(encoder.token_states([text])))
         self.answer = lru_cache(maxsize=2)(self._answer)
 
     def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
-        return best_apart(self.answer(video, query).found, most_overlap)
+        return suppress_overlaps(self.answer(video, query).found, most_overlap)
 
     @torch.inference_mode()
     def _answer(self, video: Timeline, query: Query) -> Answer:
-        network, device = self._network, choose_device()
-        text = network.text(*(part.to(device) for part in pad([self._tokens(query.text)])))
-        found, totals, weights = (
-            [],
-            np.zeros((len(video), 1 + text.mask.shape[1] - text.dummies)),
-            np.zeros(len(video)),
-        )
+        network = self._network
+        text = network.text(*_batch_of_one(self._tokens(query.text)))
+        word_count = text.mask.shape[1] - text.dummies
+        found = []
+        totals = np.zeros((len(video), 1 + word_count))  # Saliency, then the attention to each word.
+        visits = np.zeros(len(video))
         for window in windows_of(video, MOST_STEPS, self._longest):
-            clips = network.clips(*(part.to(device) for part in pad([window.vectors[_thinned(window)]])))
-            reading = network.read(clips, text)
-            spans, logits = (output[-1, 0].cpu() for output in network.decoder(reading.memory, clips))
+            vectors = window.vectors[subsample(len(window), MOST_STEPS)]
+            clips = network.clips(*_batch_of_one(vectors))
+            encoding = network.encode(clips, text)
+            spans, logits = network.decoder(encoding.memory, clips)
+            foreground = logits[-1, 0].cpu().softmax(1)[:, 0]
             # The decoder has only seen windows that hold the moment. Saliency says whether this one does.
-            chances = logits.softmax(1)[:, 0] * reading.saliency.max().sigmoid().item()
-            for (centre, width), chance in zip(spans.tolist(), chances.tolist(), strict=True):
-                steps = window.steps_of(*to_seconds(centre + width * np.array([-0.5, 0.5]), window))
-                found.append(
-                    Found((float(window.edges[steps.start]), float(window.edges[steps.stop])), chance)
-                )
+            confidences = foreground * encoding.saliency.max().sigmoid().item()
+            for (centre, width), confidence in zip(spans[-1, 0].tolist(), confidences.tolist(), strict=True):
+                found.append(Found(_snap_to_steps(centre, width, window), confidence))
             if len(window) <= MOST_STEPS:
-                steps, rows = (
-                    video.steps_of(*window.edges[[0, -1]]),
-                    [reading.saliency.T, reading.attention[0, :, text.dummies :]],
-                )
-                totals[steps] += torch.cat(rows, dim=1).cpu().numpy()
-                weights[steps] += 1
-        means = totals / weights[:, None]
-        return Answer(found, means[:, 0], means[:, 1:])
+                steps = video.steps_of(window.edges[0], window.edges[-1])
+                word_attention = encoding.attention[0, :, text.dummies :]
+                totals[steps] += torch.cat([encoding.saliency.T, word_attention], dim=1).cpu().numpy()
+                visits[steps] += 1
+        means = totals / visits[:, None]
+        return Answer(found, saliency=means[:, 0], attention=means[:, 1:])
 
 
 def _network(about: Mapping) -> CgDetrNetwork:
-    return CgDetrNetwork(about["widths"][0], about["widths"][1], CgDetr(**about["options"]))
+    video_width, text_width = about["widths"]
+    return CgDetrNetwork(video_width, text_width, CgDetr(**about["options"]))
 
 
-def _thinned(window: Timeline) -> np.ndarray:
-    return spread(len(window), min(len(window), MOST_STEPS))
+def _batch_of_one(sequence: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    steps, mask = pad([sequence])
+    return steps.to(choose_device()), mask.to(choose_device())
 
 
-def _cut(example: Example, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A window's features, the centres and widths of the spans in it, and each step's saliency label."""
-    video, spans = example.video, generator.permutation(np.reshape(example.spans, (-1, 2)))
-    anywhere = np.repeat(generator.uniform(0, video.duration_seconds), 2)
-    window = video.around(tuple(spans[0] if len(spans) else anywhere), MOST_STEPS, generator)
+def _snap_to_steps(centre: float, width: float, window: Timeline) -> tuple[float, float]:
+    """From shares of the window to seconds, at the edges of steps."""
+    shares = np.array([centre - width / 2, centre + width / 2])
+    steps = window.steps_of(*to_seconds(shares, window))
+    return float(window.edges[steps.start]), float(window.edges[steps.stop])
+
+
+def _draw_window(example: Example, generator: np.random.Generator) -> LabelledWindow:
+    """A window about one of the example's spans, or anywhere if it has none."""
+    video = example.video
+    spans = generator.permutation(np.reshape(example.spans, (-1, 2)))
+    anywhere = generator.uniform(0, video.duration_seconds)
+    target = tuple(spans[0]) if len(spans) else (anywhere, anywhere)
+    window = video.around(target, MOST_STEPS, generator)
     shares = to_shares(spans, window)
-    inside = shares[:, 1] > shares[:, 0]
+    in_window = shares[:, 1] > shares[:, 0]
     if example.saliency is None:
         levels = np.zeros(len(window), np.float32)
-        for span in spans[inside]:
+        for span in spans[in_window]:
             levels[window.steps_of(*span)] = 1
     else:
-        levels = example.saliency[video.steps_of(*window.edges[[0, -1]])].astype(np.float32)
-    shares, kept = shares[inside][:MOST_SPANS], _thinned(window)
-    return window.vectors[kept], np.c_[shares.mean(axis=1), shares[:, 1] - shares[:, 0]], levels[kept]
+        steps = video.steps_of(window.edges[0], window.edges[-1])
+        levels = example.saliency[steps].astype(np.float32)
+    shares = shares[in_window][:MOST_SPANS]
+    centres = shares.mean(axis=1)
+    widths = shares[:, 1] - shares[:, 0]
+    kept = subsample(len(window), MOST_STEPS)
+    return LabelledWindow(window.vectors[kept], np.c_[centres, widths], levels[kept])
 
 
-def _pairs(levels: np.ndarray, generator: np.random.Generator) -> list[list[int]]:
+def _saliency_pairs(levels: np.ndarray, generator: np.random.Generator) -> list[list[int]]:
     """Two pairs of a clip and a less salient one. A clip paired with itself stands for no pair."""
-    inside, outside = np.flatnonzero(levels > 0), np.flatnonzero(levels == 0)
+    inside = np.flatnonzero(levels > 0)
+    outside = np.flatnonzero(levels == 0)
     drawn = [[0, 0], [0, 0]]
     if len(inside) and len(outside):
         drawn = np.c_[generator.choice(inside, 2), generator.choice(outside, 2)].tolist()
     if len(inside) and np.ptp(levels[inside]):
-        drawn[0] = [int(inside[levels[inside].argmax()]), int(inside[levels[inside].argmin()])]
+        highest = inside[levels[inside].argmax()]
+        lowest = inside[levels[inside].argmin()]
+        drawn[0] = [int(highest), int(lowest)]
     return drawn

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from momentlab.metrics.tubes import boxes_at
 from momentlab.models.blocks import corners
 from momentlab.models.cg_stvg_losses import CgStvgTraining
 from momentlab.models.cg_stvg_network import CgStvgNetwork, Shape
-from momentlab.models.cg_stvg_senses import FrozenSenses, LearningSenses, frozen_senses, gather
+from momentlab.models.cg_stvg_senses import FrozenBackbones, TunedBackbones, collate, frozen_backbones
 from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.course import Course
 from momentlab.models.device import choose_device
@@ -25,43 +25,51 @@ from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Found, Query
 from momentlab.models.recipe import Batch, Recipe
 from momentlab.models.timeline import Timeline
-from momentlab.models.weights import learnt_weights, load_weights
-from momentlab.models.windows import best_apart, longest_moment, spread, windows_of
+from momentlab.models.weights import learnt_weights, load_weights, rename_keys
+from momentlab.models.windows import longest_moment, subsample, suppress_overlaps, windows_of
 from momentlab.params import CgStvg
 
-Senses = FrozenSenses | LearningSenses
+Backbones = FrozenBackbones | TunedBackbones
 
 
 @dataclass(frozen=True)
 class Size:
     frames: int  # In one pass. A window has twice as many steps.
     pixels: tuple[int, int]
-    deviation: float  # Of the bell curves about the true start and end, in frames.
+    deviation: float  # Of the Gaussians about the true start and end, in frames.
     shape: Shape
     recipe: Recipe
 
 
 _RATES = {"senses.appearance.backbone": 2e-5 / 3e-4, "senses.text": 5e-5 / 3e-4, "network.temporal": 1 / 3}
 _RECIPE = Recipe(
-    90, 1, 3e-4, weight_decay=1e-4, max_gradient_norm=0.1, anneal=True, min_examples_per_process=1
+    epochs=90,
+    batch_size=1,
+    learning_rate=3e-4,
+    weight_decay=1e-4,
+    gradient_limit=0.1,
+    anneal=True,
+    min_examples_per_process=1,
 )
 SIZES = {
     "small": Size(
-        16,
-        (320, 256),
-        0.7,
-        Shape(64, 2, 128, 2, True),
-        replace(_RECIPE, epochs=8, batch_size=8, learning_rate=2e-3),
+        frames=16,
+        pixels=(320, 256),
+        deviation=0.7,
+        shape=Shape(width=64, heads=2, hidden=128, layers=2, points=True),
+        recipe=replace(_RECIPE, epochs=8, batch_size=8, learning_rate=2e-3),
     ),
     "paper": Size(
-        64,
-        (720, 420),
-        2,
-        Shape(256, 8, 2048, 6, False),
-        replace(_RECIPE, rate_scales=_RATES, ema_decay=0.9998),
+        frames=64,
+        pixels=(720, 420),
+        deviation=2,
+        shape=Shape(width=256, heads=8, hidden=2048, layers=6, points=False),
+        recipe=replace(_RECIPE, rate_scales=_RATES, ema_decay=0.9998),
     ),
 }
-ENOUGH_EXAMPLES, MOST_EPOCHS = 5000, 30  # Few labels get more epochs, until about so many have been seen.
+# Few labels get more epochs, until about so many have been seen.
+ENOUGH_EXAMPLES = 5000
+MOST_EPOCHS = 30
 DETR_TO_OURS = {
     "self_attn_layer_norm": "after_attention.norm",
     "final_layer_norm": "after_block.norm",
@@ -74,45 +82,63 @@ DETR_TO_OURS = {
 }
 
 
+class LabelledClip(NamedTuple):
+    frames: dict[str, np.ndarray]
+    words: np.ndarray
+    boxes: np.ndarray  # The corners of each frame's true box.
+    inside: np.ndarray  # Whether each frame is in the true span.
+
+
+class FoundTube(NamedTuple):
+    found: Found
+    track: np.ndarray  # For the whole window, and not only the span.
+
+
 @dataclass(frozen=True)
 class CgStvgExamples:
     examples: Sequence[Example]
-    senses: Senses
+    backbones: Backbones
     size: Size
 
     def __len__(self) -> int:
         return len(self.examples)
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
-        frames, words, boxes, inside = zip(
-            *(self._draw(self.examples[i], generator) for i in indices), strict=True
-        )
-        low, high = np.hsplit(np.concatenate(boxes), 2)
-        return gather(frames, words) | {
+        clips = [self._draw_clip(self.examples[index], generator) for index in indices]
+        batch = collate([clip.frames for clip in clips], [clip.words for clip in clips])
+        low, high = np.hsplit(np.concatenate([clip.boxes for clip in clips]), 2)
+        inside = np.concatenate([clip.inside for clip in clips])
+        ends = np.array([np.flatnonzero(clip.inside)[[0, -1]] for clip in clips])
+        return batch | {
             "boxes": torch.from_numpy(np.c_[(low + high) / 2, high - low]).float(),
-            "inside": torch.from_numpy(np.concatenate(inside)),
-            "ends": torch.from_numpy(np.array([np.flatnonzero(own)[[0, -1]] for own in inside])),
+            "inside": torch.from_numpy(inside),
+            "ends": torch.from_numpy(ends),
         }
 
-    def _draw(self, example: Example, generator: np.random.Generator) -> tuple[Any, ...]:
-        span, sentence = example.spans[0], example.query
+    def _draw_clip(self, example: Example, generator: np.random.Generator) -> LabelledClip:
+        span = example.spans[0]
+        sentence = example.query
         window = example.video.around(span, 2 * self.size.frames, generator)
-        if generator.random() < 0.5:  # A crop in time that keeps the span.
-            held = window.steps_of(*span)
-            window = window.part(
-                int(generator.integers(held.start + 1)), int(generator.integers(held.stop, len(window) + 1))
-            )
-        steps = spread(len(window), min(len(window), self.size.frames), generator.random())
-        times, held = window.middles[steps], window.steps_of(*span)
-        inside = (held.start <= steps) & (steps < held.stop)
-        inside[np.abs(times - np.mean(span)).argmin()] = True
-        frames, boxes = (
-            self.senses.frames(window, steps, sentence),
-            boxes_at(np.asarray(example.track), times),
-        )
+        if generator.random() < 0.5:
+            window = _crop_in_time(window, span, generator)
+        steps = subsample(len(window), self.size.frames, generator.random())
+        seconds = window.middles[steps]
+        moment = window.steps_of(*span)
+        inside = (moment.start <= steps) & (steps < moment.stop)
+        inside[np.abs(seconds - np.mean(span)).argmin()] = True  # A short span may fall between frames.
+        frames = self.backbones.frames(window, steps, sentence)
+        boxes = boxes_at(np.asarray(example.track), seconds)
         if "pictures" in frames:
             frames["pictures"], boxes, sentence = augment(frames["pictures"], boxes, sentence, generator)
-        return frames, self.senses.words(sentence), boxes, inside
+        return LabelledClip(frames, self.backbones.words(sentence), boxes, inside)
+
+
+def _crop_in_time(window: Timeline, span: tuple[float, float], generator: np.random.Generator) -> Timeline:
+    """A random part of the window that keeps the span."""
+    moment = window.steps_of(*span)
+    first = int(generator.integers(moment.start + 1))
+    stop = int(generator.integers(moment.stop, len(window) + 1))
+    return window.part(first, stop)
 
 
 def augment(
@@ -127,8 +153,11 @@ def augment(
     boxes = (boxes - np.tile(low, 2)) / np.tile(high - low, 2)
     if generator.random() < 0.5:
         return pictures, boxes, sentence
-    mirrored = re.sub(r"\b(?:(left)|right)\b", lambda word: "right" if word[1] else "left", sentence.lower())
-    return pictures[:, :, ::-1], np.c_[1 - boxes[:, 2], boxes[:, 1], 1 - boxes[:, 0], boxes[:, 3]], mirrored
+    left, top, right, bottom = boxes.T
+    mirrored_boxes = np.c_[1 - right, top, 1 - left, bottom]
+    opposite = {"left": "right", "right": "left"}
+    mirrored_sentence = re.sub(r"\b(?:left|right)\b", lambda match: opposite[match[0]], sentence.lower())
+    return pictures[:, :, ::-1], mirrored_boxes, mirrored_sentence
 
 
 def train(course: Course) -> Checkpoint:
@@ -140,98 +169,112 @@ def train(course: Course) -> Checkpoint:
     options = course.params.cg_stvg
     size = SIZES[options.size]
     epochs = max(size.recipe.epochs, min(MOST_EPOCHS, ENOUGH_EXAMPLES // len(course.examples)))
-    recipe = course.recipe(
-        replace(size.recipe, epochs=epochs, batch_size=max(size.recipe.batch_size, gpu_count()))
-    )
+    batch_size = max(size.recipe.batch_size, gpu_count())
+    recipe = course.recipe(replace(size.recipe, epochs=epochs, batch_size=batch_size))
     torch.manual_seed(recipe.seed)
-    senses, model = _build(options, course.pretrained, course.encoder)
-    if isinstance(senses, LearningSenses):
-        _start_from_detr(model.network, senses)
+    backbones, model = _build(options, course.pretrained, course.encoder)
+    if isinstance(backbones, TunedBackbones):
+        _start_from_detr(model.network, backbones)
     else:
-        some = course.examples[:: 1 + len(course.examples) // 64]
-        grids = (senses.frames(example.video, np.array([0]), example.query)["appearance"] for example in some)
-        model.network.scales[0].fit([grid.reshape(-1, grid.shape[-1]) for grid in grids])  # type: ignore[operator]
-        model.network.scales[2].fit([senses.words(example.query) for example in some])  # type: ignore[operator]
-        model.network.scales[3].fit([senses.meaning(example.query)[None] for example in some])  # type: ignore[operator]
+        _fit_scales(model.network, backbones, course.examples)
     for examples in course.phases:
-        course.fit(model, CgStvgExamples(examples, senses, size), recipe)
+        course.fit(model, CgStvgExamples(examples, backbones, size), recipe)
     about = {"options": options.model_dump(), "longest_moment": longest_moment(course.examples)}
     return Checkpoint(about, learnt_weights(model), course.pretrained)
 
 
 class Model:
     def __init__(self, checkpoint: Checkpoint, encoder: ImageText) -> None:
-        options, self._longest = CgStvg(**checkpoint.about["options"]), checkpoint.about["longest_moment"]
-        self._size, (self._senses, self._model) = (
-            SIZES[options.size],
-            _build(options, checkpoint.backbones, encoder),
-        )
+        options = CgStvg(**checkpoint.about["options"])
+        self._longest = checkpoint.about["longest_moment"]
+        self._size = SIZES[options.size]
+        self._backbones, self._model = _build(options, checkpoint.backbones, encoder)
         load_weights(self._model, checkpoint.weights)
         self._model.eval().to(choose_device())
         self._tubes = lru_cache(maxsize=256)(self._find_tubes)
 
     def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
-        return best_apart((found for found, _ in self._tubes(video, query.text)), most_overlap)
+        return suppress_overlaps((tube.found for tube in self._tubes(video, query.text)), most_overlap)
 
     def follow(self, video: Timeline, query: Query, span: tuple[float, float]) -> np.ndarray:
         """The track that goes with one of the spans that `locate` gave."""
-        tubes = self._tubes(video, query.text)
-        return min(
-            tubes, key=lambda tube: (np.abs(np.subtract(tube[0].span, span)).sum(), -tube[0].confidence)
-        )[1]
+
+        def nearest_then_best(tube: FoundTube) -> tuple[float, float]:
+            return np.abs(np.subtract(tube.found.span, span)).sum(), -tube.found.confidence
+
+        return min(self._tubes(video, query.text), key=nearest_then_best).track
+
+    def _find_tubes(self, video: Timeline, sentence: str) -> list[FoundTube]:
+        windows = windows_of(video, 2 * self._size.frames, self._longest)
+        return [self._find_tube(window, sentence) for window in windows]
 
     @torch.inference_mode()
-    def _find_tubes(self, video: Timeline, sentence: str) -> list[tuple[Found, np.ndarray]]:
-        tubes, most = [], 2 * self._size.frames
-        for window in windows_of(video, most, self._longest):
-            every = spread(len(window), min(len(window), most))
-            passes = [every[::2], every[1::2]] if len(every) > self._size.frames else [every]
-            frames = [self._senses.frames(window, steps, sentence) for steps in passes]
-            batch = gather(frames, [self._senses.words(sentence)] * len(passes))
-            found = self._model.tubes({name: part.to(choose_device()) for name, part in batch.items()})
-            logits = found.ends[-1].cpu().split([*map(len, passes)])
-            ends = np.concatenate(
-                [steps[[*best_ends(own)]] for steps, own in zip(passes, logits, strict=True)]
-            )
-            steps = np.concatenate(passes)
-            held = torch.from_numpy((ends.min() <= steps) & (steps <= ends.max()))
-            span = (float(window.edges[ends.min()]), float(window.edges[ends.max() + 1]))
-            track = np.c_[window.middles[steps], corners(found.boxes[-1]).clamp(0, 1).cpu().numpy()]
-            tubes.append(
-                (Found(span, found.inside[-1].cpu()[held].sigmoid().mean().item()), track[steps.argsort()])
-            )
-        return tubes
+    def _find_tube(self, window: Timeline, sentence: str) -> FoundTube:
+        """A long window is read in two passes, over its even and its odd frames. Their spans are joined."""
+        sampled = subsample(len(window), 2 * self._size.frames)
+        passes = [sampled[::2], sampled[1::2]] if len(sampled) > self._size.frames else [sampled]
+        frames = [self._backbones.frames(window, steps, sentence) for steps in passes]
+        batch = collate(frames, [self._backbones.words(sentence)] * len(passes))
+        predicted = self._model.predict({name: part.to(choose_device()) for name, part in batch.items()})
+
+        end_logits = predicted.ends[-1].cpu().split([len(steps) for steps in passes])
+        ends = []
+        for steps, logits in zip(passes, end_logits, strict=True):
+            start, end = best_ends(logits)
+            ends += [steps[start], steps[end]]
+        first = min(ends)
+        last = max(ends)
+        span = (float(window.edges[first]), float(window.edges[last + 1]))
+
+        steps = np.concatenate(passes)
+        in_span = torch.from_numpy((first <= steps) & (steps <= last))
+        confidence = predicted.inside[-1].cpu()[in_span].sigmoid().mean().item()
+        boxes = corners(predicted.boxes[-1]).clamp(0, 1).cpu().numpy()
+        track = np.c_[window.middles[steps], boxes]
+        return FoundTube(Found(span, confidence), track[steps.argsort()])
 
 
 def best_ends(logits: torch.Tensor) -> tuple[int, int]:
-    """The likeliest start and end with the start no later."""
-    pairs = logits[:, :1] + logits[:, 1] + torch.full((len(logits),) * 2, -torch.inf).tril(-1)
-    return divmod(int(pairs.argmax()), len(logits))
+    """From (frame, 2) logits, the likeliest start and end with the start no later."""
+    frames = len(logits)
+    backwards = torch.full((frames, frames), -torch.inf).tril(-1)
+    scores = logits[:, :1] + logits[:, 1] + backwards  # By start, then by end.
+    return divmod(int(scores.argmax()), frames)
 
 
 def _build(
     options: CgStvg, models: Mapping[str, Pretrained], encoder: ImageText
-) -> tuple[Senses, CgStvgTraining]:
-    size, senses = SIZES[options.size], None
+) -> tuple[Backbones, CgStvgTraining]:
+    size = SIZES[options.size]
+    backbones: Backbones
     if options.size == "paper":
-        senses = LearningSenses(models, size.pixels)
-    with torch.random.fork_rng([]):  # Loading draws random numbers, and happens only the first time.
-        chosen = senses or frozen_senses(
-            models["cg_stvg.image_model"], models["cg_stvg.text_model"], encoder, size.pixels
-        )
-    network = CgStvgNetwork(chosen.widths, size.shape, options.context)
-    return chosen, CgStvgTraining(senses or torch.nn.Identity(), network, options, size.deviation)
+        backbones = TunedBackbones(models, size.pixels)
+    else:
+        image_model = models["cg_stvg.image_model"]
+        text_model = models["cg_stvg.text_model"]
+        with torch.random.fork_rng([]):  # Loading draws random numbers, and happens only the first time.
+            backbones = frozen_backbones(image_model, text_model, encoder, size.pixels)
+    network = CgStvgNetwork(backbones.widths, size.shape, options.context)
+    tuned = backbones if isinstance(backbones, TunedBackbones) else torch.nn.Identity()
+    return backbones, CgStvgTraining(tuned, network, options, size.deviation)
 
 
-def _start_from_detr(network: CgStvgNetwork, senses: LearningSenses) -> None:
+def _fit_scales(network: CgStvgNetwork, backbones: FrozenBackbones, examples: Sequence[Example]) -> None:
+    sampled = examples[:: 1 + len(examples) // 64]
+    first_frames = [backbones.frames(example.video, np.array([0]), example.query) for example in sampled]
+    grids = [frame["appearance"] for frame in first_frames]
+    network.fit_scale("appearance", [grid.reshape(-1, grid.shape[-1]) for grid in grids])
+    network.fit_scale("words", [backbones.words(example.query) for example in sampled])
+    network.fit_scale("sentence", [frame["sentence"] for frame in first_frames])
+
+
+def _start_from_detr(network: CgStvgNetwork, backbones: TunedBackbones) -> None:
     """As MDETR's weights do for the authors, DETR's start the encoder, if they are of its shape."""
-    ours, given = network.encoder.state_dict(), senses.appearance.encoder.layers.state_dict()
-    renamed = {
-        reduce(lambda key, pair: key.replace(*pair), DETR_TO_OURS.items(), key): given[key] for key in given
-    }
-    if all(key in ours and ours[key].shape == value.shape for key, value in renamed.items()):
-        slopes = {key: torch.tensor(0.0) for key in ours if key.endswith("slope")}
-        network.encoder.load_state_dict(renamed | slopes, strict=False)
-        network.projections[0].load_state_dict(
-            {"weight": torch.eye(network.shape.width), "bias": torch.zeros(network.shape.width)}
-        )
+    ours = network.encoder.state_dict()
+    detr = rename_keys(backbones.appearance.encoder.layers.state_dict(), DETR_TO_OURS)
+    if not all(key in ours and ours[key].shape == weight.shape for key, weight in detr.items()):
+        return
+    relu_slopes = {key: torch.tensor(0.0) for key in ours if key.endswith("slope")}
+    network.encoder.load_state_dict(detr | relu_slopes, strict=False)
+    width = network.shape.width
+    network.projections[0].load_state_dict({"weight": torch.eye(width), "bias": torch.zeros(width)})

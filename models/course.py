@@ -29,9 +29,8 @@ class Course:
 
     def recipe(self, default: Recipe) -> Recipe:
         """The model's own recipe, with whatever the user has set in its place."""
-        chosen = self.params.train.model_dump(
-            include={"epochs", "batch_size", "learning_rate", "seed"}, exclude_none=True
-        )
+        settings = {"epochs", "batch_size", "learning_rate", "seed"}
+        chosen = self.params.train.model_dump(include=settings, exclude_none=True)
         return replace(default, **chosen)
 
     def fit(self, model: nn.Module, examples: Examples, recipe: Recipe) -> None:

@@ -5,11 +5,15 @@ where the frames stop looking like the one and start looking like the other.
 """
 
 import re
+from functools import cache
+from operator import itemgetter
 
 from momentlab.models.image_text import plain_text
 
-_PUT, _TAKE = "puts?|putting", "takes?|taking|took"
-_GET, _TURN = "gets?|getting|got", "turn(?:s|ed|ing)?|switch(?:es|ed|ing)?"
+_PUT = "puts?|putting"
+_TAKE = "takes?|taking|took"
+_GET = "gets?|getting|got"
+_TURN = "turn(?:s|ed|ing)?|switch(?:es|ed|ing)?"
 _GO = "walk(?:s|ed|ing)?|com(?:es?|ing)|came|go(?:es|ing)?|went|runs?|running|ran|steps?|stepping"
 _BETWEEN = r"(?: (?!(?:and|then|while)\b)\S+){0,3}?"
 
@@ -43,11 +47,7 @@ _PAIRS = (
 
 # After an article or a possessive, "open" and "closed" describe a thing and not an action.
 _NOT_ADJECTIVE = r"(?<!\ba )(?<!\ban )(?<!\bthe )(?<!\bhis )(?<!\bher )"
-_RULES = [
-    (re.compile(rf"{_NOT_ADJECTIVE}\b(?:{wording})\b"), states)
-    for first, second, there, back in _PAIRS
-    for wording, states in ((there, (first, second)), (back, (second, first)))
-]
+
 _FILLERS = frozenset("a an the some his her their its my your up down out off on away back it them".split())
 _CLAUSE_ENDS = frozenset("from on onto in into to at with and then while by off as somewhere under".split())
 
@@ -55,12 +55,27 @@ _CLAUSE_ENDS = frozenset("from on onto in into to at with and then while by off 
 def states_of(sentence: str) -> tuple[str, str] | None:
     """What is seen before and after the sentence's first reversible action, if it has one."""
     text = plain_text(sentence)
-    found = [(match, states) for pattern, states in _RULES if (match := pattern.search(text))]
-    if not found:
+    matches = []
+    for pattern, states in _rules():
+        if match := pattern.search(text):
+            matches.append((match.start(), states))
+    if not matches:
         return None
-    match, (before, after) = min(found, key=lambda pair: pair[0].start())
-    thing = _object(text[match.start() :].split()[1:]) or _object(text[: match.start()].split()) or "thing"
+    position, (before, after) = min(matches, key=itemgetter(0))
+    words_before_verb = text[:position].split()
+    words_after_verb = text[position:].split()[1:]
+    thing = _object(words_after_verb) or _object(words_before_verb) or "thing"
     return before.format(thing), after.format(thing)
+
+
+@cache
+def _rules() -> list[tuple[re.Pattern[str], tuple[str, str]]]:
+    """Each wording, with the states before and after it."""
+    rules = []
+    for first, second, there, back in _PAIRS:
+        rules.append((there, (first, second)))
+        rules.append((back, (second, first)))
+    return [(re.compile(rf"{_NOT_ADJECTIVE}\b(?:{wording})\b"), states) for wording, states in rules]
 
 
 def _object(words: list[str]) -> str:

@@ -17,13 +17,13 @@ from momentlab.models.span_model import START_WEIGHTS, candidates
 from momentlab.models.vectors import softmax
 
 RECIPE = Recipe(epochs=10, batch_size=32, learning_rate=0.05, anneal=True, mixed_precision_on_cpu=False)
-START = np.array([*START_WEIGHTS.values()])
+START = np.array(list(START_WEIGHTS.values()))
 CONTEXT_STEPS = 48
 SHARPNESS = 20  # How strongly the target prefers spans with a higher IoU with the label.
-TRUST = 50  # The starting weights count for about this many labels.
+PRIOR_STRENGTH = 50  # The starting weights count for about this many labels.
 
 
-class Weights(nn.Module):
+class GuidedWeights(nn.Module):
     anchor: Tensor  # Where the phase began, and what it is pulled back to.
 
     def __init__(self) -> None:
@@ -33,7 +33,8 @@ class Weights(nn.Module):
         self.pull = 0.0
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        logits = (batch["start"] + (batch["measures"] * self.shift).sum(2)).masked_fill(~batch["mask"], -1e4)
+        correction = (batch["measures"] * self.shift).sum(2)
+        logits = (batch["start"] + correction).masked_fill(~batch["mask"], -1e4)
         return {
             "spans": -(batch["target"] * logits.log_softmax(1)).sum(1).mean(),
             "drift": self.pull * (self.shift - self.anchor).square().sum(),
@@ -41,7 +42,7 @@ class Weights(nn.Module):
 
 
 @dataclass(frozen=True)
-class Measured:
+class GuidedExamples:
     """For each example, a row for each candidate: its starting logit, its target, then its measures."""
 
     tables: Sequence[np.ndarray]
@@ -55,29 +56,30 @@ class Measured:
 
 
 def train(course: Course) -> Checkpoint:
-    recipe, model = course.recipe(RECIPE), Weights()
+    recipe = course.recipe(RECIPE)
+    model = GuidedWeights()
     for phase in course.phases:
         examples = one_span_each(phase)
-        model.pull = TRUST / len(examples)
+        model.pull = PRIOR_STRENGTH / len(examples)
         model.anchor.copy_(model.shift.detach())
-        course.fit(model, _measured(examples, course.encoder.embed_phrases, recipe.seed), recipe)
+        course.fit(model, _measure(examples, course.encoder.embed_phrases, recipe.seed), recipe)
     learnt = START + model.shift.detach().numpy()
-    return Checkpoint(
-        {}, {name: np.array(weight) for name, weight in zip(START_WEIGHTS, learnt, strict=True)}
-    )
+    weights = {name: np.array(weight) for name, weight in zip(START_WEIGHTS, learnt, strict=True)}
+    return Checkpoint({}, weights)
 
 
-def _measured(
+def _measure(
     examples: Sequence[Example], embed: Callable[[Sequence[str]], np.ndarray], seed: int
-) -> Measured:
+) -> GuidedExamples:
+    generator = np.random.default_rng(seed)
+    queries = make_queries([example.query for example in examples], embed)
     # A label counts by its length, so that each second of video has the same say.
-    lengths, generator = (
-        np.array([np.ptp(example.spans) for example in examples]),
-        np.random.default_rng(seed),
-    )
-    queries, tables = make_queries([example.query for example in examples], embed), []
+    lengths = np.array([np.ptp(example.spans) for example in examples])
+    tables = []
     for example, query, weight in zip(examples, queries, lengths / lengths.mean(), strict=True):
-        found = candidates(example.video.around(example.spans[0], CONTEXT_STEPS, generator), query)
+        window = example.video.around(example.spans[0], CONTEXT_STEPS, generator)
+        found = candidates(window, query)
+        start_logits = found.prior + found.measures @ START
         target = weight * softmax(SHARPNESS * iou(example.spans, found.spans)[0])
-        tables.append(np.c_[found.prior + found.measures @ START, target, found.measures].astype(np.float16))
-    return Measured(tables)
+        tables.append(np.c_[start_logits, target, found.measures].astype(np.float16))
+    return GuidedExamples(tables)

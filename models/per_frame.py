@@ -21,7 +21,10 @@ class PerFrame:
         """An array for the frame on screen at each of `seconds`."""
         times = seconds.tolist()
         found = {time: self._kept.get((video.pictures, time)) for time in times}
-        if absent := [time for time, array in found.items() if array is None]:
-            for time, array in zip(absent, self._make(video.frames_at(absent)), strict=True):
-                found[time] = self._kept[video.pictures, time] = array
+        missing = [time for time, array in found.items() if array is None]
+        if missing:
+            arrays = self._make(video.frames_at(missing))
+            for time, array in zip(missing, arrays, strict=True):
+                found[time] = array
+                self._kept[video.pictures, time] = array
         return np.stack([found[time] for time in times])  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -16,10 +17,10 @@ from momentlab.models.simplifier import simplify
 from momentlab.models.timeline import Timeline
 from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import (
-    best_apart,
-    by_match,
     longest_moment,
-    spread,
+    score_by_similarity,
+    subsample,
+    suppress_overlaps,
     target_shares,
     to_seconds,
     windows_of,
@@ -28,7 +29,10 @@ from momentlab.models.windows import (
 RECIPE = Recipe(epochs=40, batch_size=32, learning_rate=4e-4)
 MOST_STEPS = 128
 MOST_WORDS = 10
-UNKNOWN, START, END = 1, 2, 3  # Padding is 0.
+# The numbers of the special tokens. Padding is 0.
+UNKNOWN = 1
+START = 2
+END = 3
 
 
 class Vocabulary:
@@ -39,7 +43,8 @@ class Vocabulary:
         return len(self._numbers) + END + 1
 
     def encode(self, words: Sequence[str]) -> np.ndarray:
-        return np.array([START, *(self._numbers.get(word, UNKNOWN) for word in words[:MOST_WORDS]), END])
+        numbers = [self._numbers.get(word, UNKNOWN) for word in words[:MOST_WORDS]]
+        return np.array([START, *numbers, END])
 
 
 @dataclass(frozen=True)
@@ -58,37 +63,38 @@ class PsvlExamples:
 
 
 def train(course: Course) -> Checkpoint:
-    phases = [
-        [replace(example, words=_tokens(example)) for example in one_span_each(phase)]
-        for phase in course.phases
-    ]
-    words = sorted({word for phase in phases for example in phase for word in example.words or []})
-    recipe, width = course.recipe(RECIPE), course.examples[0].video.vectors.shape[1]
+    phases = [_with_words(one_span_each(phase)) for phase in course.phases]
+    words = sorted({word for example in chain(*phases) for word in example.words or []})
+    vocabulary = Vocabulary(words)
+    width = course.examples[0].video.vectors.shape[1]
+    recipe = course.recipe(RECIPE)
     torch.manual_seed(recipe.seed)
-    network = PsvlNetwork(width, len(Vocabulary(words)))
+    network = PsvlNetwork(width, len(vocabulary))
     for examples in phases:
-        course.fit(network, PsvlExamples(examples, Vocabulary(words)), recipe)
+        course.fit(network, PsvlExamples(examples, vocabulary), recipe)
     about = {"words": words, "feature_width": width, "longest_moment": longest_moment(course.examples)}
     return Checkpoint(about, learnt_weights(network))
 
 
 class Model:
     def __init__(self, checkpoint: Checkpoint, encoder: object) -> None:
-        self._vocabulary, self._longest = (
-            Vocabulary(checkpoint.about["words"]),
-            checkpoint.about["longest_moment"],
-        )
+        self._vocabulary = Vocabulary(checkpoint.about["words"])
+        self._longest = checkpoint.about["longest_moment"]
         self._network = PsvlNetwork(checkpoint.about["feature_width"], len(self._vocabulary)).eval()
         load_weights(self._network, checkpoint.weights)
 
     @torch.inference_mode()
     def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
         words = self._vocabulary.encode(simplify(query.text or "").tokens)
-        spans = [
-            to_seconds(self._network.locate(_inputs([window], [words], 0))[0][0].numpy(), window)
-            for window in windows_of(video, MOST_STEPS, self._longest)
-        ]
-        return best_apart(by_match(spans, video, query), most_overlap)
+        spans = []
+        for window in windows_of(video, MOST_STEPS, self._longest):
+            shares, _ = self._network.locate(_inputs([window], [words], offset=0))
+            spans.append(to_seconds(shares[0].numpy(), window))
+        return suppress_overlaps(score_by_similarity(spans, video, query), most_overlap)
+
+
+def _with_words(examples: Sequence[Example]) -> list[Example]:
+    return [replace(example, words=_tokens(example)) for example in examples]
 
 
 def _tokens(example: Example) -> list[str]:
@@ -97,10 +103,8 @@ def _tokens(example: Example) -> list[str]:
 
 
 def _inputs(windows: Sequence[Timeline], queries: Sequence[np.ndarray], offset: float) -> Batch:
-    thinned = [
-        window.vectors[spread(len(window), min(len(window), MOST_STEPS), offset)] for window in windows
-    ]
-    video, video_mask = pad(thinned)
+    vectors = [window.vectors[subsample(len(window), MOST_STEPS, offset)] for window in windows]
+    video, video_mask = pad(vectors)
     query, query_mask = pad(queries)
     # Unit vectors have tiny entries. The network's initial weights expect a deviation near 1.
     return {

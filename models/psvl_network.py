@@ -29,8 +29,11 @@ class SequenceEncoder(nn.Module):
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
         packed = pack_padded_sequence(steps, mask.sum(1).cpu(), batch_first=True, enforce_sorted=False)
-        read, _ = pad_packed_sequence(self.gru(packed)[0], batch_first=True, total_length=steps.shape[1])
-        return self.output(torch.cat([steps, read], dim=-1) if self.keep_input else read)
+        packed_states, _ = self.gru(packed)
+        states, _ = pad_packed_sequence(packed_states, batch_first=True, total_length=steps.shape[1])
+        if self.keep_input:
+            states = torch.cat([steps, states], dim=-1)
+        return self.output(states)
 
 
 class CrossBlock(nn.Module):
@@ -41,9 +44,10 @@ class CrossBlock(nn.Module):
         self.norm = nn.BatchNorm1d(WIDTH)
 
     def forward(self, steps: Tensor, mask: Tensor, other: Tensor, other_mask: Tensor) -> Tensor:
-        gathered = self.attention(steps, other, other_mask) * mask[..., None]
-        real = self.convolution(gathered.transpose(1, 2)).transpose(1, 2)[mask]
-        return steps.index_put((mask,), self.norm(real).relu().to(steps.dtype), accumulate=True)
+        attended = self.attention(steps, other, other_mask) * mask[..., None]
+        convolved = self.convolution(attended.transpose(1, 2)).transpose(1, 2)
+        branch = self.norm(convolved[mask]).relu()
+        return steps.index_put((mask,), branch.to(steps.dtype), accumulate=True)
 
 
 class CrossStack(nn.ModuleList):
@@ -75,19 +79,19 @@ class PsvlNetwork(nn.Module):
 
     def locate(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each example's start and end as shares of its video, and its attention over the steps."""
-        video_mask, query_mask = batch["video_mask"], batch["query_mask"]
+        video_mask = batch["video_mask"]
+        query_mask = batch["query_mask"]
         video = self.video_encoder(batch["video"], video_mask)
         query = self.query_encoder(self.words(batch["query"]), query_mask)
-        fused = self.multi_modal(
-            self.words_aware_video(video, video_mask, query, query_mask),
-            video_mask,
-            self.video_aware_words(query, query_mask, video, video_mask),
-            query_mask,
-        )
+        aware_video = self.words_aware_video(video, video_mask, query, query_mask)
+        aware_words = self.video_aware_words(query, query_mask, video, video_mask)
+        fused = self.multi_modal(aware_video, video_mask, aware_words, query_mask)
         for block in self.non_local:
             fused = fused + block(fused, fused, video_mask)
-        attention = self.pooling(fused)[..., 0].float().masked_fill(~video_mask, -torch.inf).softmax(1)
-        summary = self.head(self.pooled((attention[..., None] * fused).sum(1)))
+        logits = self.pooling(fused)[..., 0].float()
+        attention = logits.masked_fill(~video_mask, -torch.inf).softmax(1)
+        pooled = (attention[..., None] * fused).sum(1)
+        summary = self.head(self.pooled(pooled))
         with torch.autocast(summary.device.type, enabled=False):  # bfloat16 cannot tell 0.900 from 0.902.
             return self.ends(summary.float()), attention
 
@@ -105,7 +109,9 @@ def regression_loss(spans: Tensor, targets: Tensor) -> Tensor:
 
 def guide_loss(attention: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
     """Asks for attention on each step from the one that holds the start to the one that holds the end."""
-    first, last = (targets * (mask.sum(1, keepdim=True) - 1)).floor().split(1, dim=1)
+    last_step = mask.sum(1, keepdim=True) - 1
+    first, last = (targets * last_step).floor().split(1, dim=1)
     steps = torch.arange(mask.shape[1], device=mask.device)
     inside = (steps >= first) & (steps <= last)
-    return (-(inside * (attention + 1e-8).log()).sum(1) / inside.sum(1)).mean()
+    log_attention = (attention + 1e-8).log()
+    return (-(inside * log_attention).sum(1) / inside.sum(1)).mean()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -58,10 +59,18 @@ def one_span_each(examples: Iterable[Example]) -> list[Example]:
 
 
 def make_queries(sentences: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]) -> list[Query]:
-    states = [states_of(sentence) for sentence in sentences]
-    texts = list(dict.fromkeys([*sentences, *(state for pair in states for state in pair or ())]))
-    vectors = dict(zip(texts, embed(texts), strict=True)) if texts else {}
-    return [
-        Query(sentence, vectors[sentence], vectors[pair[1]] - vectors[pair[0]] if pair else None)
-        for sentence, pair in zip(sentences, states, strict=True)
-    ]
+    """Embeds the sentences, and the states before and after their actions, in one call."""
+    if not sentences:
+        return []
+    state_pairs = [states_of(sentence) for sentence in sentences]
+    states = chain.from_iterable(pair for pair in state_pairs if pair)
+    texts = list(dict.fromkeys([*sentences, *states]))
+    vectors = dict(zip(texts, embed(texts), strict=True))
+    queries = []
+    for sentence, pair in zip(sentences, state_pairs, strict=True):
+        direction = None
+        if pair:
+            before, after = pair
+            direction = vectors[after] - vectors[before]
+        queries.append(Query(sentence, vectors[sentence], direction))
+    return queries

@@ -33,7 +33,7 @@ class Recipe:
     learning_rate: float
     seed: int = 0
     weight_decay: float = 0.0
-    max_gradient_norm: float = math.inf
+    gradient_limit: float = math.inf  # The gradient is clipped to this norm.
     adam_beta2: float = 0.999
     rate_scales: Mapping[str, float] = field(default_factory=dict)  # By the start of a parameter's name.
     anneal: bool = False  # Warm up, then fall linearly to zero.

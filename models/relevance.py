@@ -32,6 +32,8 @@ class Relevance:
     def of_span(self, video: Timeline, query: Query, span: tuple[float, float]) -> float:
         frames = video.vectors[video.steps_of(*span)]
         score = frames.mean(axis=0) @ self.probe(query)
-        if query.direction is not None and (half := len(frames) // 2):
-            score += DIRECTION_WEIGHT * (frames[-half:] - frames[:half]).mean(axis=0) @ query.direction
+        half = len(frames) // 2
+        if query.direction is not None and half:
+            change = (frames[-half:] - frames[:half]).mean(axis=0)
+            score += DIRECTION_WEIGHT * change @ query.direction
         return float(score)

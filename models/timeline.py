@@ -45,7 +45,10 @@ class Timeline:
         return list(self.stream(seconds))
 
     def within(self, span: tuple[float, float] | None) -> "Timeline":
-        return self if span is None else self.part((steps := self.steps_of(*span)).start, steps.stop)
+        if span is None:
+            return self
+        steps = self.steps_of(*span)
+        return self.part(steps.start, steps.stop)
 
     def steps_of(self, start_seconds: float, end_seconds: float) -> slice:
         """The steps whose middles lie in the span, or failing that the nearest one."""
@@ -60,7 +63,8 @@ class Timeline:
         steps = max(steps, 2 * (inside.stop - inside.start))
         if len(self) <= steps:
             return self
-        first = int(np.clip(generator.integers(inside.stop - steps, inside.start + 1), 0, len(self) - steps))
+        drawn = generator.integers(inside.stop - steps, inside.start + 1)
+        first = int(np.clip(drawn, 0, len(self) - steps))
         return self.part(first, first + steps)
 
     @cached_property
@@ -72,12 +76,12 @@ class Timeline:
 
     def across(self, values: np.ndarray, steps: int) -> np.ndarray:
         """How `values` differ between some steps before and after each step, within its shot."""
-        bounds, here = np.r_[0, np.flatnonzero(self.cuts), len(self)], np.arange(len(self))
+        bounds = np.r_[0, np.flatnonzero(self.cuts), len(self)]
+        here = np.arange(len(self))
         shot = np.cumsum(self.cuts[:-1])
-        return (
-            values[np.minimum(here + steps, bounds[shot + 1] - 1)]
-            - values[np.maximum(here - steps, bounds[shot])]
-        )
+        before = np.maximum(here - steps, bounds[shot])
+        after = np.minimum(here + steps, bounds[shot + 1] - 1)
+        return values[after] - values[before]
 
     @cached_property
     def change(self) -> np.ndarray:
@@ -85,4 +89,5 @@ class Timeline:
         # Rounding ties what is only noise.
         distances = np.linalg.norm(self.across(self.vectors, LOOK_AROUND_STEPS), axis=1).round(2)
         ordered = np.sort(distances)
-        return standardise(np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right"))
+        ranks = np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right")
+        return standardise(ranks)

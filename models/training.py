@@ -123,8 +123,8 @@ class _Trainer:
         own_indices = indices[self.accelerator.process_index :: self.accelerator.num_processes]
         self.optimizer.zero_grad()
         losses = self._accumulate_gradients(own_indices, generator)
-        if self.recipe.max_gradient_norm < math.inf:
-            self.accelerator.clip_grad_norm_(self.trainable.values(), self.recipe.max_gradient_norm)
+        if self.recipe.gradient_limit < math.inf:
+            self.accelerator.clip_grad_norm_(self.trainable.values(), self.recipe.gradient_limit)
         self._set_learning_rates(step)
         self.optimizer.step()
         self._update_averages(step)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,9 +25,9 @@ from momentlab.models.timeline import Timeline
 from momentlab.models.tvp_network import TvpNetwork
 from momentlab.models.weights import learnt_weights, load_weights
 from momentlab.models.windows import (
-    best_apart,
-    by_match,
     longest_moment,
+    score_by_similarity,
+    suppress_overlaps,
     target_shares,
     to_seconds,
     windows_of,
@@ -39,27 +40,32 @@ RECIPE = Recipe(
     batch_size=16,
     learning_rate=1e-4,
     weight_decay=1e-3,
-    max_gradient_norm=5,
+    gradient_limit=5,
     anneal=True,
     adam_beta2=0.98,
 )
 PAPER_RECIPE = replace(RECIPE, epochs=12, batch_size=48, learning_rate=5e-6)
-BACKBONE, BACKBONE_RATE, PROMPT_RATE = "parts.model.vision_model.backbone.", 1e-7, 0.1
+BACKBONE = "parts.model.vision_model.backbone."
+BACKBONE_RATE = 1e-7
+PROMPT_RATE = 0.1
 WINDOW_STEPS = 128
 MOST_TOKENS = 100
 
 
 class Inputs:
     def __init__(self, network: TvpNetwork, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self.frames = tokenizer, network.parts.config.num_frames
+        self.tokenizer = tokenizer
+        self.frames = network.parts.config.num_frames
         self._squares = PerFrame(partial(_squares, network.parts.config.max_img_size))
 
     def pictures(self, window: Timeline) -> np.ndarray:
+        """Evenly spaced frames, as RGB bytes: (frame, side, side, 3)."""
         shares = (np.arange(self.frames) + 0.5) / self.frames
         return self._squares(window, window.edges[0] + shares * window.duration_seconds)
 
     def batch(self, pictures: Sequence[np.ndarray], sentences: Sequence[str]) -> Batch:
-        text, text_mask = pad([np.array(self.tokenizer.encode(sentence).ids) for sentence in sentences])
+        tokens = [np.array(self.tokenizer.encode(sentence).ids) for sentence in sentences]
+        text, text_mask = pad(tokens)
         return {"frames": torch.from_numpy(np.stack(pictures)), "text": text, "text_mask": text_mask}
 
 
@@ -74,10 +80,15 @@ class TvpExamples:
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
         chosen = [self.examples[index] for index in indices]
         windows = [example.video.around(example.spans[0], WINDOW_STEPS, generator) for example in chosen]
-        batch = self.inputs.batch(
-            [*map(self.inputs.pictures, windows)], [example.query for example in chosen]
-        )
+        pictures = [self.inputs.pictures(window) for window in windows]
+        batch = self.inputs.batch(pictures, [example.query for example in chosen])
         return batch | {"span": target_shares(chosen, windows)}
+
+
+class Stage(NamedTuple):
+    prompted: bool  # Whether the prompts are shown.
+    parameters: list[Parameter]  # Those that learn.
+    recipe: Recipe
 
 
 def train(course: Course) -> Checkpoint:
@@ -88,11 +99,12 @@ def train(course: Course) -> Checkpoint:
     inputs = Inputs(network, tokenizer)
     for number, examples in enumerate(course.phases):
         is_new = number == 0 and not options.checkpoint
-        for prompted, parameters, recipe in _stages(network, base, is_new):
-            network.requires_grad_(False).prompted = prompted
-            for parameter in parameters:
+        for stage in _stages(network, base, is_new):
+            network.prompted = stage.prompted
+            network.requires_grad_(False)
+            for parameter in stage.parameters:
                 parameter.requires_grad_(True)
-            course.fit(network, TvpExamples(one_span_each(examples), inputs), recipe)
+            course.fit(network, TvpExamples(one_span_each(examples), inputs), stage.recipe)
     about = {
         "config": json.loads(network.parts.config.to_json_string(use_diff=False)),
         "tokenizer": tokenizer.to_str(),
@@ -106,28 +118,31 @@ def train(course: Course) -> Checkpoint:
     return Checkpoint(about, learnt_weights(network.requires_grad_(True)))
 
 
-def _stages(
-    network: TvpNetwork, base: Recipe, is_new: bool
-) -> Iterator[tuple[bool, list[Parameter], Recipe]]:
-    """For each stage of training: whether the prompts are shown, what is trained, and how."""
+def _stages(network: TvpNetwork, base: Recipe, is_new: bool) -> Iterator[Stage]:
+    """The body without prompts, then the prompts alone, then the body with them."""
     # The paper's rate for the backbone is all but zero, so the small size saves the time of its gradients.
     frozen = ("prompt",) if network.options.size == "paper" else ("prompt", BACKBONE, "word_embeddings")
-    body = [weight for name, weight in network.named_parameters() if not any(part in name for part in frozen)]
+
+    def is_body(name: str) -> bool:
+        return not any(part in name for part in frozen)
+
+    body = [weight for name, weight in network.named_parameters() if is_body(name)]
     body_recipe = replace(base, rate_scales={BACKBONE: BACKBONE_RATE / base.learning_rate})
-    if is_new or not network.prompts():  # A model that has been trained with prompts keeps them.
-        yield False, body, body_recipe
-    if network.prompts():
-        yield True, network.prompts(), replace(base, learning_rate=PROMPT_RATE)
-        yield True, body, body_recipe
+    prompts = network.prompts()
+    if is_new or not prompts:  # A model that has been trained with prompts keeps them.
+        yield Stage(prompted=False, parameters=body, recipe=body_recipe)
+    if prompts:
+        yield Stage(prompted=True, parameters=prompts, recipe=replace(base, learning_rate=PROMPT_RATE))
+        yield Stage(prompted=True, parameters=body, recipe=body_recipe)
 
 
 class Model:
     def __init__(self, checkpoint: Checkpoint, encoder: object) -> None:
-        about, settings = checkpoint.about, checkpoint.about["network"]
+        about = checkpoint.about
+        settings = checkpoint.about["network"]
         parts = TvpForVideoGrounding(TvpConfig.from_dict(about["config"]))
-        self._network = TvpNetwork(
-            parts, Tvp(**settings["options"]), settings["pixel_scale"], settings["bgr"]
-        ).eval()
+        options = Tvp(**settings["options"])
+        self._network = TvpNetwork(parts, options, settings["pixel_scale"], settings["bgr"]).eval()
         load_weights(self._network, checkpoint.weights)
         self._network.to(choose_device())
         self._inputs = Inputs(self._network, Tokenizer.from_str(about["tokenizer"]))
@@ -140,15 +155,14 @@ class Model:
             batch = self._inputs.batch([self._inputs.pictures(window)], [query.text or ""])
             shares = self._network.locate({name: part.to(choose_device()) for name, part in batch.items()})
             spans.append(to_seconds(shares[0].cpu().numpy(), window))
-        return best_apart(by_match(spans, video, query), most_overlap)
+        return suppress_overlaps(score_by_similarity(spans, video, query), most_overlap)
 
 
 def starting_point(options: Tvp, models: Mapping[str, Pretrained]) -> tuple[TvpNetwork, Tokenizer]:
     if published := models.get("tvp.checkpoint"):
         processor = published.load(AutoImageProcessor)
-        scale = np.array([processor.image_mean, processor.image_std]) / (
-            processor.rescale_factor if processor.do_rescale else 1
-        )
+        rescale = processor.rescale_factor if processor.do_rescale else 1
+        scale = np.array([processor.image_mean, processor.image_std]) / rescale
         parts = published.load(TvpForVideoGrounding, dtype=torch.float32)
         options = options.model_copy(update={"time_code": False})
         network = TvpNetwork(parts, options, scale.tolist(), bool(processor.do_flip_channel_order))

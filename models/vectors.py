@@ -15,7 +15,8 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def running_total(values: np.ndarray) -> np.ndarray:
     """Totals along the first axis from a leading zero: the sum of rows a to b is `total[b] - total[a]`."""
-    return np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0, dtype=np.float64)])
+    zero = np.zeros((1, *values.shape[1:]))
+    return np.concatenate([zero, np.cumsum(values, axis=0, dtype=np.float64)])
 
 
 def standardise(values: np.ndarray, noise: float = 1e-6) -> np.ndarray:

@@ -59,12 +59,9 @@ class VerbBert(nn.Module):
     @torch.inference_mode()
     def propose(self, nouns: Sequence[str]) -> np.ndarray:
         """The probability of each of `verbs`."""
-        return (
-            self.blank_logits(blanks(self.tokenizer, [nouns]).to(self.model.device))[0]
-            .softmax(0)
-            .cpu()
-            .numpy()
-        )
+        batch = blanks(self.tokenizer, [nouns]).to(self.model.device)
+        logits = self.blank_logits(batch)[0]
+        return logits.softmax(0).cpu().numpy()
 
 
 def blanks(tokenizer: Any, noun_lists: Sequence[Sequence[str]]) -> Any:
@@ -79,7 +76,7 @@ def choose_verbs(sentences: Sequence[Sentence]) -> list[str]:
 
 @dataclass(frozen=True)
 class VerbExamples:
-    sentences: list[tuple[list[int], Sequence[str]]]
+    sentences: list[tuple[list[int], Sequence[str]]]  # The numbers of its verbs, and its nouns.
     verb_count: int
     tokenizer: Any
 
@@ -101,14 +98,16 @@ def train_verbbert(
 ) -> Checkpoint:
     verbs = choose_verbs(sentences)
     number = {verb: index for index, verb in enumerate(verbs)}
-    numbered = [
-        (sorted({number[verb] for verb in said if verb in number}), nouns) for said, nouns in sentences
-    ]
+    numbered = []
+    for own_verbs, nouns in sentences:
+        known = {number[verb] for verb in own_verbs if verb in number}
+        if known:
+            numbered.append((sorted(known), nouns))
     try:
         model = VerbBert(base, verbs, tuned_layers)
     except AttributeError:
         raise MomentlabError(f"{base.source} is not a masked language model like RoBERTa or BERT.") from None
-    examples = VerbExamples([pair for pair in numbered if pair[0]], len(verbs), model.tokenizer)
+    examples = VerbExamples(numbered, len(verbs), model.tokenizer)
     curves = fit(model, examples, recipe, resume, "verbbert")
     weights = {name: array.astype(np.float16) for name, array in learnt_weights(model).items()}
     return Checkpoint({"verbs": verbs, "tuned_layers": tuned_layers, "curves": curves}, weights)
