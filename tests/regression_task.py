@@ -1,5 +1,8 @@
 """A small task for the training loop. It has its own module so that child processes can import it."""
 
+from ipaddress import ip_address
+
+import psutil
 import torch
 from torch import nn
 
@@ -17,7 +20,9 @@ class Line(nn.Module):
 class Points:
     def __init__(self, batches_before_failing=None):
         self.x = torch.randn(64, 3, generator=torch.Generator().manual_seed(0))
-        self.batches_left, self.batches_given = batches_before_failing, 0
+        self.batches_left = batches_before_failing
+        self.batches_given = 0
+        self.largest_batch = 0
 
     def __len__(self):
         return len(self.x)
@@ -26,4 +31,16 @@ class Points:
         if self.batches_given == self.batches_left:
             raise KeyboardInterrupt
         self.batches_given += 1
+        self.largest_batch = max(self.largest_batch, len(indices))
         return {"x": self.x[indices], "y": self.x[indices] @ torch.tensor([1.0, -2.0, 3.0])}
+
+
+class PointsInWorkers(Points):
+    """Checks from inside each training process that it has a peer, and that no other machine can reach it."""
+
+    def batch(self, indices, generator):
+        assert torch.distributed.get_world_size() == 2
+        addresses = [connection.laddr.ip for connection in psutil.Process().net_connections()]
+        assert addresses
+        assert all(ip_address(address).is_loopback for address in addresses)
+        return super().batch(indices, generator)

@@ -35,14 +35,25 @@ def course_of(examples, folder, encoder=None, pretrained=None, **sections):
     return Course([examples], Params(**sections), folder, encoder, pretrained or {})
 
 
-def mean_iou(model, cases, ask):
-    """`ask` gives the sentence to put to the model for a case."""
-    found = (next(model.locate(case.video, Query(ask(case), None), 0)).span for case in cases)
-    return np.mean([iou(span, case.spans).max() for span, case in zip(found, cases, strict=True)])
+def mean_iou(model, cases, sentence=None):
+    """With each case's own query, unless one `sentence` is to be put for them all."""
+    overlaps = []
+    for case in cases:
+        best = next(model.locate(case.video, Query(sentence or case.query, None), 0))
+        overlaps.append(iou(best.span, case.spans).max())
+    return np.mean(overlaps)
 
 
 def three_things(generator):
     """Three things in a random order. Only the query says which is meant."""
-    order, asked = generator.permutation(3).tolist(), generator.integers(3)
+    order = generator.permutation(3).tolist()
+    asked = generator.integers(3)
     video = timeline([(thing, 3) for thing in order], seed=generator.integers(10**6))
-    return Example(video, ((3 * order.index(asked), 3 * order.index(asked) + 3),), f"the {THINGS[asked]}")
+    start = 3 * order.index(asked)
+    return Example(video, ((start, start + 3),), f"the {THINGS[asked]}")
+
+
+def labels_and_unseen(count):
+    generator = np.random.default_rng(0)
+    examples = [three_things(generator) for _ in range(count + 30)]
+    return examples[:count], examples[count:]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -9,23 +10,25 @@ from driving import call, column, momentlab, stages_run
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from safetensors.numpy import load_file
 from scenes import from_vectors
 
 from momentlab import MomentlabError, Workspace
 from momentlab.metrics import phases
 from momentlab.metrics.phases import Take
-from momentlab.models import carl
+from momentlab.models import carl, carl_network
 from momentlab.models.alignment import align
-from momentlab.models.carl_network import CarlNetwork, plain_loss, sequence_loss
-from momentlab.models.carl_views import draw_views, look
+from momentlab.models.carl_network import CarlNetwork, View, plain_loss, sequence_loss
+from momentlab.models.carl_views import draw_views, prepare_frames
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.timeline import Timeline
 from momentlab.params import Carl
 
 
 def test_losses_by_hand():
-    vectors, real = torch.eye(3)[None], torch.tensor([[True, True, False]])
-    view = (vectors, torch.tensor([[0.0, 2.0, 0.0]]), real)
+    vectors = torch.eye(3)[None]
+    real = torch.tensor([[True, True, False]])
+    view = View(vectors, torch.tensor([[0.0, 2.0, 0.0]]), real)
     far = np.exp(-1) / (1 + np.exp(-1))  # The target's share for the frame two steps away.
     by_hand = np.log(1 + np.exp(10)) - 10 * (1 - far)
     assert sequence_loss(view, view, variance=2).item() == pytest.approx(by_hand)
@@ -45,21 +48,23 @@ def test_views_are_ordered_draws_from_the_video(length, steps, sampler, seed):
 
 def test_one_augmentation_serves_all_the_frames_of_a_view():
     picture = Image.fromarray(numbered(1234))
-    one, other = (look([picture] * 3, 32, seed) for seed in (1, 2))
+    one, other = (prepare_frames([picture] * 3, 32, seed) for seed in (1, 2))
     assert (one == one[0]).all()
-    assert (one == look([picture] * 3, 32, 1)).all()
+    assert (one == prepare_frames([picture] * 3, 32, 1)).all()
     assert (one != other).any()
 
 
 def test_padding_changes_nothing():
-    network, frames = CarlNetwork(8, 16, Carl()).eval(), torch.randn(8, 8)
+    network = CarlNetwork(8, 16, Carl()).eval()
+    frames = torch.randn(8, 8)
     both = network.features(frames, torch.arange(5) < torch.tensor([[5], [3]]))
     torch.testing.assert_close(both[5:], network.features(frames[5:], torch.ones(1, 3, dtype=torch.bool)))
 
 
 def test_the_four_metrics_by_hand():
     line = np.arange(4.0)[:, None]
-    steady, late = Take(line, np.array([0, 0, 1, 1])), Take(line, np.array([0, 0, 0, 1]))
+    steady = Take(line, np.array([0, 0, 1, 1]))
+    late = Take(line, np.array([0, 0, 0, 1]))
     assert phases.classification([steady], [late]) == 3 / 4
     assert phases.progression([steady], [steady]) == pytest.approx(1)
     assert phases.progression([steady], [late]) == pytest.approx(1 - 4 / 5)  # Every frame is one off.
@@ -67,29 +72,49 @@ def test_the_four_metrics_by_hand():
     assert phases.precision_at(1, [steady, late]) == 3 / 4
 
 
-def take(generator, progress):
+def uneven_progress(generator):
+    """How far an action has come at each of 32 steps, from 0 to 1."""
+    pace = generator.uniform(0.1, 1, 4).repeat(8) ** 2
+    return np.cumsum(pace) / pace.sum()
+
+
+def video_of(generator, progress):
     """An action in two of 32 dimensions, under flicker that is three times as strong."""
     vectors = generator.normal(0, 0.55, (len(progress), 32))
     vectors[:, :2] = np.c_[np.cos(3 * progress), np.sin(3 * progress)]
     return from_vectors(vectors)
 
 
-def test_it_learns_to_match_unseen_takes_better_than_the_embeddings_or_the_clock(tmp_path):
+def relative_matching_error(folder):
+    """On unseen videos, as a share of the error of the embeddings or of the clock, whichever is less."""
     generator = np.random.default_rng(0)
-
-    def progress():
-        return np.cumsum(pace := generator.uniform(0.1, 1, 4).repeat(8) ** 2) / pace.sum()
-
     options = Carl(mode="embeddings", epochs=8, variance=4)
-    videos = [take(generator, progress()) for _ in range(240)]
-    encode = carl.Encoder(carl.train(videos, options, None, tmp_path / "resume"))
+    videos = [video_of(generator, uneven_progress(generator)) for _ in range(240)]
+    encode = carl.Encoder(carl.train(videos, options, None, folder / "resume"))
     errors = []
-    for a, b in ((progress(), progress()) for _ in range(20)):
-        first, second = take(generator, a), take(generator, b)
-        likeness = (encode(first) @ encode(second).T, first.vectors @ second.vectors.T, np.eye(32))
-        errors.append([np.abs(a - b[table.argmax(axis=1)]).mean() for table in likeness])
+    for _ in range(20):
+        first_progress = uneven_progress(generator)
+        second_progress = uneven_progress(generator)
+        first = video_of(generator, first_progress)
+        second = video_of(generator, second_progress)
+        similarities = (encode(first) @ encode(second).T, first.vectors @ second.vectors.T, np.eye(32))
+        matched = [second_progress[table.argmax(axis=1)] for table in similarities]
+        errors.append(np.abs(first_progress - matched).mean(axis=1))
     learnt, plain, clock = np.mean(errors, axis=0)
-    assert learnt < 0.8 * min(plain, clock)
+    return learnt / min(plain, clock)
+
+
+def test_a_narrow_network_learns_to_match_better_than_the_embeddings_or_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr(carl_network, "FRAME_WIDTH", 64)
+    monkeypatch.setattr(carl_network, "WIDTH", 64)
+    small = carl.SIZES["small"]
+    monkeypatch.setitem(carl.SIZES, "small", replace(small, recipe=replace(small.recipe, learning_rate=2e-3)))
+    assert relative_matching_error(tmp_path) < 0.92
+
+
+@pytest.mark.slow
+def test_the_full_network_learns_to_match_far_better(tmp_path):
+    assert relative_matching_error(tmp_path) < 0.8
 
 
 def test_the_papers_size_trains_the_last_stage_of_the_resnet(tiny, tmp_path):
@@ -98,7 +123,12 @@ def test_the_papers_size_trains_the_last_stage_of_the_resnet(tiny, tmp_path):
     )
     options = Carl(mode="frames", size="paper", sampler="whole", epochs=1)
     trained = carl.train([video], options, Pretrained(str(tiny / "resnet"), ""), tmp_path / "resume")
-    assert {name.split(".")[4] for name in trained.weights if "convolution" in name} == {"1"}
+    pretrained = load_file(tiny / "resnet/model.safetensors")
+    convolutions = [name for name in trained.weights if "convolution" in name]
+    assert convolutions
+    for name in convolutions:
+        assert name.startswith("eye.resnet.encoder.stages.1.")
+        assert (trained.weights[name] != pretrained[name.removeprefix("eye.resnet.")]).any()
     assert carl.Encoder(trained)(video).shape == (6, 128)
 
 

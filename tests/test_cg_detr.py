@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from scenes import THINGS, WIDTH, concept, course_of, mean_iou, three_things, timeline
+from scenes import THINGS, WIDTH, concept, course_of, labels_and_unseen, mean_iou, timeline
 from torch import tensor
 
 from momentlab.metrics.spans import iou
-from momentlab.models import cg_detr
+from momentlab.models import cg_detr, cg_detr_network
 from momentlab.models import cg_detr_losses as losses
 from momentlab.models.blocks import generalised_iou
 from momentlab.models.cg_detr_network import CgDetrNetwork
@@ -16,7 +16,8 @@ from momentlab.models.query import Example, Query
 from momentlab.params import CgDetr
 
 WORDS = ["the", *THINGS, "big"]
-YES, NO = True, False
+YES = True
+NO = False
 
 
 def states(texts):
@@ -27,7 +28,8 @@ ENCODER = SimpleNamespace(remembered_token_states=states, token_states=lambda te
 
 
 def test_moment_loss_by_hand():
-    spans, logits = tensor([[[[0.8, 0.2], [0.3, 0.2]]]]), tensor([[[[0, 0], [math.log(3), 0]]]])
+    spans = tensor([[[[0.8, 0.2], [0.3, 0.2]]]])
+    logits = tensor([[[[0, 0], [math.log(3), 0]]]])
     loss = losses.moment_loss(spans, logits, tensor([[[0.4, 0.4], [9, 9]]]), tensor([[YES, NO]]))
     # The second query, 0.2 to 0.4, is matched to 0.2 to 0.6. The first is background.
     assert loss.item() == pytest.approx(10 * 0.15 + 0.5 + 4 * (0.1 * math.log(2) - math.log(0.75)) / 2)
@@ -40,7 +42,8 @@ def test_margin_loss_by_hand():
 
 
 def test_rank_loss_by_hand():
-    scores, mask = tensor([[math.log(4) / 2, math.log(2) / 2, 9]]), tensor([[YES, YES, NO]])
+    scores = tensor([[math.log(4) / 2, math.log(2) / 2, 9]])
+    mask = tensor([[YES, YES, NO]])
     loss = losses.rank_loss(scores, torch.zeros(1, 3), tensor([[2, 1, 0]]), mask, mask)
     assert loss.item() == pytest.approx((-(math.log(4 / 8) + math.log(2 / 8)) / 2 - math.log(4 / 8)) / 12)
 
@@ -103,20 +106,44 @@ def test_padding_and_batch_order_change_no_loss_whatever_is_switched_off(options
     torch.testing.assert_close(model(other), model(batch), atol=1e-4, rtol=1e-4)
 
 
-def test_it_learns_to_read_the_query_and_works_past_150_seconds(tmp_path):
-    generator = np.random.default_rng(0)
-    labels, unseen = ([three_things(generator) for _ in range(count)] for count in (256, 30))
+def door_in_a_long_video(model):
+    """The door is in view from 900 to 950 seconds."""
+    answer = model.answer(timeline([(1, 900), (0, 50), (2, 250)]), Query("the door", None))
+    assert answer.saliency.shape == (1200,)
+    assert answer.attention.shape == (1200, 2)
+    relevance = answer.attention.sum(axis=1)
+    assert relevance[900:950].mean() > 2 * relevance[:900].mean()
+    return answer
+
+
+def test_a_shallow_network_learns_which_clips_the_query_means(tmp_path, monkeypatch):
+    for layers in ("DUMMY_LAYERS", "CROSS_LAYERS", "ENCODER_LAYERS", "DECODER_LAYERS"):
+        monkeypatch.setattr(cg_detr_network, layers, 1)
+    labels, unseen = labels_and_unseen(256)
+    settings = {"train": {"epochs": 10, "learning_rate": 3e-3}, "cg_detr": {"width": 32, "dummies": 4}}
+    course = course_of(labels, tmp_path, ENCODER, **settings)
+    model = cg_detr.Model(cg_detr.train(course), ENCODER)
+    assert course.curves[-1]["moments"] < 0.8 * course.curves[0]["moments"]
+    hits = []
+    for case in unseen:
+        [(start, end)] = case.spans
+        relevance = model.answer(case.video, Query(case.query, None)).attention.sum(axis=1)
+        hits.append(start <= relevance.argmax() < end)
+    assert np.mean(hits) > 0.7  # A third by chance.
+
+    answer = door_in_a_long_video(model)
+    assert max(found.span[1] for found in answer.found) > 1050  # The last window gives spans too.
+
+
+@pytest.mark.slow
+def test_the_full_depth_learns_spans_and_works_past_150_seconds(tmp_path):
+    labels, unseen = labels_and_unseen(256)
     settings = {"train": {"epochs": 40, "learning_rate": 1e-3}, "cg_detr": {"width": 64, "dummies": 4}}
     model = cg_detr.Model(cg_detr.train(course_of(labels, tmp_path, ENCODER, **settings)), ENCODER)
-    assert (
-        mean_iou(model, unseen, lambda _: "the door")
-        < 0.5
-        < 0.8
-        < mean_iou(model, unseen, lambda case: case.query)
-    )
+    assert mean_iou(model, unseen, "the door") < 0.5
+    assert mean_iou(model, unseen) > 0.8
 
-    answer = model.answer(timeline([(1, 900), (0, 50), (2, 250)]), Query("the door", None))
+    answer = door_in_a_long_video(model)
     assert 900 <= answer.saliency.argmax() < 950
-    assert answer.attention.shape == (1200, 2)
-    assert answer.attention[900:950].sum(axis=1).mean() > 2 * answer.attention[:900].sum(axis=1).mean()
-    assert iou(max(answer.found, key=lambda found: found.confidence).span, (900, 950)).item() > 0.3
+    best = max(answer.found, key=lambda found: found.confidence)
+    assert iou(best.span, (900, 950)).item() > 0.3

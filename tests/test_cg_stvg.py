@@ -8,10 +8,11 @@ from PIL import Image, ImageDraw
 from scenes import course_of
 
 from momentlab.metrics.tubes import tube_overlaps
-from momentlab.models import cg_stvg
+from momentlab.models import cg_stvg, cg_stvg_network
 from momentlab.models import cg_stvg_losses as losses
 from momentlab.models.cg_stvg_network import CgStvgNetwork, Shape, centres_of, pool
-from momentlab.models.cg_stvg_senses import gather
+from momentlab.models.cg_stvg_senses import collate
+from momentlab.models.checkpoints import Checkpoint
 from momentlab.models.image_text import ImageText
 from momentlab.models.pretrained import Pretrained
 from momentlab.models.query import Example, Query
@@ -40,9 +41,9 @@ def test_box_losses_by_hand():
     assert losses.box_loss(boxes, truth).item() == pytest.approx(2 * 0.5)
     assert losses.giou_loss(boxes, truth).item() == pytest.approx(2 * (1 - 1 / 7 + 2 / 9))
     logits = torch.full((2, 1, 2), np.log(3), requires_grad=True)
-    sureness = losses.sureness_loss(logits, boxes, truth)
-    assert sureness.item() == pytest.approx(2 * -(np.log(3 / 4) / 7 + np.log(1 / 4) * 6 / 7))
-    sureness.backward()
+    iou_loss = losses.iou_prediction_loss(logits, boxes, truth)
+    assert iou_loss.item() == pytest.approx(2 * -(np.log(3 / 4) / 7 + np.log(1 / 4) * 6 / 7))
+    iou_loss.backward()
     assert boxes.grad is None
 
 
@@ -60,9 +61,8 @@ def test_context_is_the_mean_of_the_cells_inside_the_box():
     grid = torch.tensor([[[[1.0], [2.0]], [[3.0], [4.0]]]])
     boxes = {(0.75, 0.5, 0.5, 1.0): 3, (0.2, 0.8, 0.01, 0.01): 3, (0.5, 0.25, 1.0, 0.5): 1.5}
     for box, mean in boxes.items():
-        assert pool(grid.flatten(1, 2), centres_of(grid), torch.tensor([box])).item() == pytest.approx(
-            mean, abs=1e-3
-        )
+        pooled = pool(grid.flatten(1, 2), centres_of(grid), torch.tensor([box]))
+        assert pooled.item() == pytest.approx(mean, abs=1e-3)
 
 
 def test_the_start_is_never_after_the_end():
@@ -71,35 +71,38 @@ def test_the_start_is_never_after_the_end():
 
 @pytest.mark.parametrize("context", ["none", "generation", "refinement"])
 @pytest.mark.parametrize("points", [False, True])
-def test_padding_and_batch_order_change_nothing_and_no_label_is_needed(context, points):
-    generator, network = (
-        np.random.default_rng(0),
-        CgStvgNetwork([4, 5, 6, 7][: 3 + points], Shape(16, 2, 16, 2, points), context).eval(),
-    )
-    draw = partial(generator.random, dtype=np.float32)
+def test_padding_and_batch_order_change_nothing_and_no_label_is_needed(context, points, monkeypatch):
+    torch.manual_seed(0)
+    widths = [4, 5, 6, 7] if points else [4, 5, 6]
+    network = CgStvgNetwork(widths, Shape(16, 2, 16, 2, points), context).eval()
+    draw = partial(np.random.default_rng(0).random, dtype=np.float32)
     frames = [
-        {"appearance": draw((n, 2, 3, 4)), "motion": draw((n, 1, 2, 5)), "meaning": draw((n, 7))}
+        {"appearance": draw((n, 2, 3, 4)), "motion": draw((n, 1, 2, 5)), "sentence": draw((n, 7))}
         for n in (4, 2)
     ]
     words = [draw((n, 6)) for n in (5, 3)]
-    both, alone = network(gather(frames, words)), network(gather(frames[1:], words[1:]))
+    # Untrained, it would be sure of no frame. This makes one of the second video's two give context.
+    monkeypatch.setattr(cg_stvg_network, "CONTEXT_MIN_IOU", 0)
+    network.inside[-1].bias.data -= network(collate(frames[1:], words[1:])).inside[-1].mean()
+
+    alone = network(collate(frames[1:], words[1:]))
+    last = network(collate(frames, words))
+    first = network(collate(frames[::-1], words[::-1]))
     for name in ("ends", "inside", "boxes"):
-        torch.testing.assert_close(getattr(both, name)[:, 4:], getattr(alone, name))
-        torch.testing.assert_close(
-            getattr(network(gather(frames[::-1], words[::-1])), name)[:, :2], getattr(alone, name)
-        )
+        torch.testing.assert_close(getattr(last, name)[:, 4:], getattr(alone, name))
+        torch.testing.assert_close(getattr(first, name)[:, :2], getattr(alone, name))
 
 
 def test_augmentation_moves_the_box_and_the_words_with_the_picture():
-    picture, seen = np.zeros((1, 100, 100, 3), np.uint8), set()
+    picture = np.zeros((1, 100, 100, 3), np.uint8)
+    seen = set()
     picture[:, 30:60, 10:40] = 255
     for seed in range(6):
         pictures, [box], sentence = cg_stvg.augment(
             picture, np.array([[0.1, 0.3, 0.4, 0.6]]), "left of the bright light", np.random.default_rng(seed)
         )
-        assert np.array(Image.fromarray(pictures[0, ..., 0] > 127).getbbox()) / 100 == pytest.approx(
-            box, abs=0.02
-        )
+        bright = Image.fromarray(pictures[0, ..., 0] > 127)
+        assert np.array(bright.getbbox()) / 100 == pytest.approx(box, abs=0.02)
         seen.add((sentence, box[0] > 0.4))
     assert seen == {("left of the bright light", False), ("right of the bright light", True)}
 
@@ -115,7 +118,8 @@ def paint(things, seconds):
 
 def three_things(generator):
     """Each comes and goes in a place of its own. Only the sentence says which is meant."""
-    starts, tops = generator.integers(0, 4, 3), generator.uniform(0, 0.5, 3)
+    starts = generator.integers(0, 4, 3)
+    tops = generator.uniform(0, 0.5, 3)
     boxes = [
         np.array([x / 3, top, x / 3 + 0.3, top + 0.5])
         for x, top in zip(generator.permutation(3), tops, strict=True)
@@ -143,10 +147,13 @@ def mean_viou(model, cases, sentences):
 
 def test_it_learns_which_thing_and_when(backbones, encoder, tmp_path):
     generator = np.random.default_rng(0)
-    labels, unseen = ([one for _ in range(videos) for one in three_things(generator)] for videos in (80, 12))
+    labels = [example for _ in range(80) for example in three_things(generator)]
+    unseen = [example for _ in range(12) for example in three_things(generator)]
     course = course_of(labels, tmp_path, encoder, backbones, train={"epochs": 12, "learning_rate": 4e-3})
-    model, sentences = cg_stvg.Model(cg_stvg.train(course), encoder), [case.query for case in unseen]
-    assert mean_viou(model, unseen, np.roll(sentences, 1)) < 0.1 < 0.5 < mean_viou(model, unseen, sentences)
+    model = cg_stvg.Model(cg_stvg.train(course), encoder)
+    sentences = [case.query for case in unseen]
+    assert mean_viou(model, unseen, np.roll(sentences, 1)) < 0.1
+    assert mean_viou(model, unseen, sentences) > 0.5
 
 
 def test_the_papers_size_fine_tunes_its_backbones_and_keeps_their_average(backbones, tmp_path):
@@ -157,16 +164,17 @@ def test_the_papers_size_fine_tunes_its_backbones_and_keeps_their_average(backbo
     labels = three_things(np.random.default_rng(0))
     course = course_of(labels, tmp_path, pretrained=backbones, train={"epochs": 1}, cg_stvg={"size": "paper"})
     trained = cg_stvg.train(course)
-    assert {
-        name.split(".")[1]
-        for name in trained.weights
-        if name.endswith("weight") and name.startswith("senses")
-    } >= {"appearance", "text"}
+
+    pretrained = cg_stvg.TunedBackbones(backbones, (48, 32))
+    progress = Checkpoint.load(tmp_path / "from-epoch-0").weights
+    for name in ("appearance.projection.weight", "text.model.encoder.layer.0.output.dense.weight"):
+        kept = trained.weights[f"senses.{name}"]
+        assert (kept != pretrained.state_dict()[name].numpy()).any()
+        assert (kept != progress[f"senses.{name}"]).any()
+        assert (kept == progress[f"average/senses.{name}"]).all()
     assert not any(name.startswith("senses.motion") and name.endswith("weight") for name in trained.weights)
     # DETR's encoder is the start of ours, which three small steps have hardly moved.
-    detr = cg_stvg.LearningSenses(backbones, (48, 32)).appearance.encoder.layers[0].mlp.fc1.weight
-    assert cg_stvg.Model(trained, None).follow(labels[0].video, Query("the fire", None), (0, 3)).shape == (
-        6,
-        5,
-    )
+    detr = pretrained.appearance.encoder.layers[0].mlp.fc1.weight
     assert trained.weights["network.encoder.0.block.0.weight"] == pytest.approx(detr.numpy(), abs=0.01)
+    track = cg_stvg.Model(trained, None).follow(labels[0].video, Query("the fire", None), (0, 3))
+    assert track.shape == (6, 5)

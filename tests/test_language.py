@@ -22,10 +22,17 @@ def test_sentences_become_verbs_then_nouns(sentence, tokens):
     assert simplify(sentence).tokens == tokens.split()
 
 
-@given(st.text(max_size=80))
+# Random text alone would never hold an action.
+WORDS = st.sampled_from(["opens", "shuts", "picks up", "turns on", "the", "door", "and", "{}", "{0"])
+
+
+@given(st.lists(WORDS | st.text(max_size=20), max_size=6).map(" ".join))
 def test_any_text_can_be_simplified_and_read_for_direction(text):
     assert all(token and " " not in token for token in simplify(text).tokens)
-    assert len(states_of(text) or "ab") == 2
+    if states := states_of(text):
+        before, after = states
+        assert before != after
+    assert states_of(f"opens {text}") is not None
 
 
 @pytest.mark.parametrize(

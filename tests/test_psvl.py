@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 import torch
-from scenes import WIDTH, concept, course_of, mean_iou, three_things, timeline
+from scenes import WIDTH, concept, course_of, labels_and_unseen, mean_iou, timeline
 
-from momentlab.models import psvl
+from momentlab.models import psvl, psvl_network
 from momentlab.models.blocks import pad
 from momentlab.models.psvl_network import PsvlNetwork, guide_loss, regression_loss
 from momentlab.models.query import Query
@@ -17,7 +17,8 @@ def test_regression_loss_by_hand():
 
 
 def test_guide_loss_by_hand_stops_at_the_last_real_step():
-    attention, mask = torch.tensor([[0.1, 0.2, 0.7, 0, 0]]), torch.tensor([[True, True, True, False, False]])
+    attention = torch.tensor([[0.1, 0.2, 0.7, 0, 0]])
+    mask = torch.tensor([[True, True, True, False, False]])
     loss = guide_loss(attention, torch.tensor([[0.5, 1.0]]), mask)
     assert loss.item() == pytest.approx(-(math.log(0.2) + math.log(0.7)) / 2)
 
@@ -36,16 +37,23 @@ def test_padding_and_batch_order_change_nothing(training):
     torch.testing.assert_close(network.locate(longer)[0].flip(0), network.locate(batch)[0], atol=1e-4, rtol=0)
 
 
-def test_it_learns_to_read_the_query_and_works_on_long_videos(tmp_path):
-    generator = np.random.default_rng(0)
+def test_a_narrow_network_learns_to_read_the_query_and_works_on_long_videos(tmp_path, monkeypatch):
+    monkeypatch.setattr(psvl_network, "WIDTH", 32)
+    monkeypatch.setattr(psvl_network, "WORD_WIDTH", 32)
+    labels, unseen = labels_and_unseen(128)
+    course = course_of(labels, tmp_path, train={"epochs": 15, "batch_size": 16, "learning_rate": 3e-3})
+    model = psvl.Model(psvl.train(course), None)
+    assert mean_iou(model, unseen) > mean_iou(model, unseen, "the door") + 0.15
 
-    labels, unseen = ([three_things(generator) for _ in range(count)] for count in (128, 30))
-    model = psvl.Model(psvl.train(course_of(labels, tmp_path, train={"epochs": 25, "batch_size": 16})), None)
-    assert (
-        mean_iou(model, unseen, lambda _: "the door")
-        < 0.45
-        < 0.6
-        < mean_iou(model, unseen, lambda case: case.query)
-    )
-    start, end = next(model.locate(timeline([(1, 900), (0, 100)]), Query("door", concept(0)), 0)).span
+    long_video = timeline([(1, 900), (0, 100)])
+    start, end = next(model.locate(long_video, Query("door", concept(0)), 0)).span
     assert 832 <= start < end <= 1000
+
+
+@pytest.mark.slow
+def test_the_full_network_learns_to_read_the_query(tmp_path):
+    labels, unseen = labels_and_unseen(128)
+    course = course_of(labels, tmp_path, train={"epochs": 25, "batch_size": 16})
+    model = psvl.Model(psvl.train(course), None)
+    assert mean_iou(model, unseen, "the door") < 0.45
+    assert mean_iou(model, unseen) > 0.6

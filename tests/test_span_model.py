@@ -59,7 +59,8 @@ def test_guided_learns_that_moments_are_where_things_move(tmp_path):
         vectors[np.r_[moving : moving + 6, still : still + 6], 1] += 0.3
         return Example(from_vectors(vectors), ((moving, moving + 6),), "thing")
 
-    labels, unseen = [example() for _ in range(200)], [example() for _ in range(40)]
+    labels = [example() for _ in range(200)]
+    unseen = [example() for _ in range(40)]
     course = course_of(
         labels, tmp_path, SimpleNamespace(embed_phrases=lambda texts: [concept(1)] * len(texts))
     )

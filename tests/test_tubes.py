@@ -103,6 +103,27 @@ def test_boxes_are_linked_by_thing_over_gaps_and_never_over_a_cut():
     ]  # fmt: skip
 
 
+def dog_at(x):
+    return Detection("dog", 0.9, (x, 0.2, x + 0.1, 0.6))
+
+
+def linked_steps(frames):
+    return [list(tube.boxes) for tube in link(frames, np.zeros(len(frames) + 1, bool), 0.7)]
+
+
+@pytest.mark.parametrize(("gap", "expected"), [(3, [[0, 4]]), (4, [[0], [5]])])
+def test_a_tube_waits_three_steps_for_its_object(gap, expected):
+    assert linked_steps([[dog_at(0)], *[[]] * gap, [dog_at(0)]]) == expected
+
+
+def test_a_hidden_object_is_expected_where_its_speed_takes_it():
+    frames = [[dog_at(0.08 * step)] for step in range(6)]
+    frames += [[], [], [dog_at(0.4), dog_at(0.64)]]
+    moving, newcomer = link(frames, np.zeros(10, bool), 0.7)
+    assert moving.boxes[8] == dog_at(0.64)
+    assert newcomer.boxes == {8: dog_at(0.4)}
+
+
 def test_the_subject_counts_most_and_then_the_look():
     assert subject_of("Two dogs chase a man", ["person", "dog"]) == "dog"
     assert subject_of("who holds the hot dog?", ["dog", "hot dog"]) == "person"

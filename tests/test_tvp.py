@@ -46,7 +46,8 @@ def test_loss_by_hand_above_and_below_its_floors():
 def test_it_starts_from_the_pretrained_weights(backbones):
     model = network_of(backbones).parts.model
     bert, resnet = (backbones[name].load(hf.AutoModel) for name in ("tvp.text_model", "tvp.image_model"))
-    ids, pixels = torch.tensor([[5, 9, 7]]), torch.randn(1, 3, 16, 16)
+    ids = torch.tensor([[5, 9, 7]])
+    pixels = torch.randn(1, 3, 16, 16)
     encoded = model.encoder(model.embeddings(input_ids=ids), return_dict=True).last_hidden_state
     torch.testing.assert_close(model.pooler(encoded), bert(ids).pooler_output)
     torch.testing.assert_close(
@@ -59,22 +60,23 @@ def test_the_prompt_replaces_or_adds_to_the_ring_alone(backbones, mode, ring_sho
     network = network_of(backbones, visual_prompts=mode)
     dark, bright = (network.pixels(torch.full((1, 6, 16, 16, 3), level)) for level in (0, 255))
     assert (dark[..., 2:14, 2:14] < bright[..., 2:14, 2:14]).all()
-    assert (dark[..., :2, :] != bright[..., :2, :]).all() == ring_shows_video
+    ring_differs = dark[..., :2, :] != bright[..., :2, :]
+    assert (ring_differs == ring_shows_video).all()
     assert (dark[0, 0, :, :2] != dark[0, 1, :, :2]).all()  # Each frame has its own.
 
 
 @pytest.mark.parametrize("text_prompts", [0, 20])
 def test_padding_and_batch_order_change_nothing(backbones, text_prompts):
-    network, batch = network_of(backbones, text_prompts=text_prompts), batch_of([[5, 6, 7], [8, 0, 0]])
+    network = network_of(backbones, text_prompts=text_prompts)
+    batch = batch_of([[5, 6, 7], [8, 0, 0]])
     alone = {
         "frames": batch["frames"][1:],
         "text": batch["text"][1:, :1],
         "text_mask": batch["text_mask"][1:, :1],
     }
     torch.testing.assert_close(network.locate(alone)[0], network.locate(batch)[1])
-    torch.testing.assert_close(
-        network.locate({name: part.flip(0) for name, part in batch.items()}).flip(0), network.locate(batch)
-    )
+    flipped = {name: part.flip(0) for name, part in batch.items()}
+    torch.testing.assert_close(network.locate(flipped).flip(0), network.locate(batch))
 
 
 def test_a_checkpoint_of_transformers_loads_and_gives_its_answers(backbones, tmp_path):
@@ -85,9 +87,8 @@ def test_a_checkpoint_of_transformers_loads_and_gives_its_answers(backbones, tmp
         Tvp(visual_prompts="add"), {"tvp.checkpoint": Pretrained(str(tmp_path), "")}
     )
     batch = batch_of([[5, 6, 7]])
-    pixels = hf.TvpImageProcessor(do_resize=False, do_center_crop=False, do_pad=False)(
-        [list(batch["frames"][0].numpy())], return_tensors="pt"
-    )
+    processor = hf.TvpImageProcessor(do_resize=False, do_center_crop=False, do_pad=False)
+    pixels = processor([list(batch["frames"][0].numpy())], return_tensors="pt")
     theirs = published(batch["text"], pixels["pixel_values"], batch["text_mask"].long()).logits
     torch.testing.assert_close(network.eval().locate(batch), theirs)
 
@@ -99,27 +100,23 @@ def painted(change_seconds, seconds):
 def test_its_three_stages_learn_to_read_both_the_query_and_the_frames(backbones, tmp_path):
     """A red scene gives way to a blue one at any time. The words say which, and only the frames say when."""
     generator = np.random.default_rng(0)
+    videos = {
+        change: Timeline(np.zeros((6, 1)), np.arange(7.0), partial(painted, change)) for change in range(1, 6)
+    }
 
     def example():
-        change, blue = generator.integers(1, 6), generator.integers(2)
-        video = Timeline(np.zeros((6, 1)), np.arange(7.0), partial(painted, change))
-        return Example(video, ((change, 6) if blue else (0, change),), ["the fire", "the water"][blue])
+        change = generator.integers(1, 6)
+        if generator.integers(2):
+            return Example(videos[change], ((change, 6),), "the water")
+        return Example(videos[change], ((0, change),), "the fire")
 
-    labels, unseen = ([example() for _ in range(count)] for count in (256, 40))
-    course = course_of(
-        labels,
-        tmp_path,
-        pretrained=backbones,
-        train={"epochs": 22, "learning_rate": 3e-3},
-        tvp={"text_prompts": 2},
-    )
+    labels = [example() for _ in range(96)]
+    unseen = [example() for _ in range(40)]
+    settings = {"train": {"epochs": 16, "learning_rate": 3e-3}, "tvp": {"text_prompts": 2}}
+    course = course_of(labels, tmp_path, pretrained=backbones, **settings)
     model = tvp.Model(tvp.train(course), None)
-    assert len(course.curves) == 3 * 22
-    blind = [replace(case, video=labels[0].video) for case in unseen]
-    assert mean_iou(model, unseen, lambda _: "the fire") < 0.6
-    assert (
-        mean_iou(model, blind, lambda case: case.query)
-        < 0.65
-        < 0.72
-        < mean_iou(model, unseen, lambda case: case.query)
-    )
+    assert len(course.curves) == 3 * 16
+    wrong_video = [replace(case, video=labels[0].video) for case in unseen]
+    assert mean_iou(model, unseen, "the fire") < 0.6
+    assert mean_iou(model, wrong_video) < 0.65
+    assert mean_iou(model, unseen) > 0.72
