@@ -14,8 +14,8 @@ from common import frames_of, paths, show, split_clips
 from scipy.spatial.distance import cdist
 
 from momentlab.metrics.phases import kendalls_tau
-from momentlab.models import carl
-from momentlab.models.pretrained import Pretrained, hub_revision
+from momentlab.models.backbones.pretrained import Pretrained, hub_revision
+from momentlab.models.carl import model as carl
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import unit
 from momentlab.params import Carl
@@ -43,7 +43,7 @@ def main(jhmdb: Path) -> None:
     generator, options = np.random.default_rng(0), Carl(mode="frames")
     resnet = Pretrained(options.image_model, hub_revision(options.image_model))
     splits = [split_clips(jhmdb / "videos" / action) for action in ACTIONS]
-    see = partial(carl.seen_by, carl.load_eye(options, resnet), pixels=carl.SIZES["small"].pixels)
+    see = partial(carl.frame_vectors, carl.load_backbone(options, resnet), pixels=carl.SIZES["small"].pixels)
     tests = []  # For each action and clip: the frame numbers and ResNet vectors of its two copies.
     for _, clips in splits:
         tests.append([])
@@ -52,7 +52,7 @@ def main(jhmdb: Path) -> None:
             tests[-1].append([(steps, see(video, seed=seed)[steps]) for steps, seed in copies])
 
     videos = [timeline(frames_of(clip)) for clips, _ in splits for clip in clips]
-    looks = carl.looks_of(videos, options, resnet)
+    looks = carl.augmented_vectors(videos, options, resnet)
     encoders = {"the clock alone": lambda _: np.arange(STEPS)[:, None], "frozen ResNet-50": unit}
     encoders["the same, less each clip's mean"] = lambda vectors: unit(vectors - vectors.mean(axis=0))
     for name, loss in {"plain contrast": "plain", "CARL": "sequence"}.items():

@@ -12,11 +12,11 @@ from common import paths, show
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from momentlab import Workspace
-from momentlab.models.detectors import Detection, load_detector
-from momentlab.models.pretrained import PINNED, Pretrained
+from momentlab.library.stored import read_timeline
+from momentlab.models.backbones.detectors import Detection, load_detector
+from momentlab.models.backbones.pretrained import PINNED, Pretrained
 from momentlab.params import Nouns
 from momentlab.storage.tables import read_rows
-from momentlab.tasks.inputs import read_timeline
 from momentlab.tasks.nouns import detect, most_frequent
 
 EVENTS = 6

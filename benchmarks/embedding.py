@@ -15,8 +15,8 @@ import numpy as np
 from common import paths, show, timed
 
 from momentlab import Workspace
-from momentlab.models.image_text import ImageText
-from momentlab.models.pretrained import PINNED, Pretrained
+from momentlab.models.backbones.image_text import ImageText
+from momentlab.models.backbones.pretrained import PINNED, Pretrained
 
 MODEL = "google/siglip2-base-patch16-224"
 DEFAULTS = f"""

@@ -12,17 +12,17 @@ import numpy as np
 from common import paths, show
 
 from momentlab import Workspace
-from momentlab.formats.annotations import read_annotations
+from momentlab.formats.annotation_files import read_annotations
 from momentlab.metrics.spans import iou
 from momentlab.params import Events
+from momentlab.search.comparison import Comparison
 from momentlab.tasks.events import propose
-from momentlab.tasks.takes import Takes
 
 
 def main(workspace: Path, sentences: Path) -> None:
     results = Workspace(workspace).results()
     takes, spans = (
-        {one.kind: one for one in (Takes(results, plain) for plain in (True, False))},
+        {one.kind: one for one in (Comparison(results, plain) for plain in (True, False))},
         defaultdict(list),
     )
     catalogue = takes["embeddings"].catalogue

@@ -14,13 +14,13 @@ import pyarrow as pa
 from common import show
 
 from momentlab import Workspace
+from momentlab.library.stored import read_timeline
 from momentlab.models.vectors import unit
+from momentlab.search.finder import Finder
+from momentlab.search.ranking import search
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column, write_table
-from momentlab.tasks.finder import Finder
-from momentlab.tasks.inputs import read_timeline
-from momentlab.tasks.search import search
 
 SCENE_STEPS, EXACT_FROM = 30, 300
 ACTIONS = (

@@ -8,13 +8,13 @@ import numpy as np
 from common import paths, show
 
 from momentlab import Workspace
-from momentlab.formats.annotations import read_annotations
+from momentlab.formats.annotation_files import read_annotations
 from momentlab.metrics.grounding import estimate
 from momentlab.metrics.spans import iou
-from momentlab.params import load_params
+from momentlab.params_file import load_params
+from momentlab.search.finder import Finder
+from momentlab.search.ranking import search
 from momentlab.storage.results import Snapshot
-from momentlab.tasks.finder import Finder
-from momentlab.tasks.search import search
 
 OPPOSITES = {
     "Opening": "Closing",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common import paths, show
 
-from momentlab.models.simplifier import simplify
+from momentlab.models.labelling.simplifier import simplify
 
 
 def main(released: Path) -> None:

@@ -17,11 +17,11 @@ from common import show
 
 from momentlab import Workspace
 from momentlab.flows.ablation import scratch_copy
+from momentlab.library.catalogue import Catalogue
 from momentlab.metrics.grounding import estimate, from_overlaps
-from momentlab.params import load_params, parse_setting
+from momentlab.params_file import load_params, parse_setting
 from momentlab.storage.results import WorkingCopy
 from momentlab.storage.tables import read_rows, write_table
-from momentlab.tasks.catalogue import Catalogue
 
 SOURCES = {"pseudo": (False, False), "people": (True, False), "both": (True, True)}
 

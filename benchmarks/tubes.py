@@ -12,7 +12,7 @@ from common import show
 
 from momentlab import Workspace
 from momentlab.flows.ablation import scratch_copy
-from momentlab.params import parse_setting
+from momentlab.params_file import parse_setting
 from momentlab.storage.tables import read_rows
 
 ROWS = {

@@ -14,11 +14,11 @@ import numpy as np
 from common import frames_of, paths, show, split_clips
 
 from momentlab.metrics.spans import iou
-from momentlab.models import tvp
-from momentlab.models.course import Course
-from momentlab.models.pretrained import Pretrained, hub_revision
+from momentlab.models.backbones.pretrained import Pretrained, hub_revision
 from momentlab.models.query import Example, Query
 from momentlab.models.timeline import Timeline
+from momentlab.models.training.run import TrainingRun
+from momentlab.models.tvp import model as tvp
 from momentlab.params import Params, Tvp
 
 ACTIONS = {"golf": "someone plays golf", "brush_hair": "someone brushes their hair"}
@@ -66,7 +66,9 @@ def main(jhmdb: Path) -> None:
         train = {"epochs": EPOCHS if name.startswith("no prompts") else EPOCHS // STAGES}
         with tempfile.TemporaryDirectory() as folder:
             model = tvp.Model(
-                tvp.train(Course([labels], Params(tvp=options, train=train), Path(folder), None, backbones)),
+                tvp.train(
+                    TrainingRun([labels], Params(tvp=options, train=train), Path(folder), None, backbones)
+                ),
                 None,
             )
         started, row = time.process_time(), [name]

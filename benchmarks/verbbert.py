@@ -11,9 +11,9 @@ from common import paths, show
 
 from momentlab import Workspace
 from momentlab.metrics.grounding import estimate, paired_difference
-from momentlab.models.pretrained import PINNED, Pretrained
-from momentlab.models.simplifier import Words, simplify
-from momentlab.models.verbbert import VerbBert, blanks
+from momentlab.models.backbones.pretrained import PINNED, Pretrained
+from momentlab.models.labelling.simplifier import Words, simplify
+from momentlab.models.labelling.verb_model import VerbBert, masked_inputs
 
 BASE = Pretrained("FacebookAI/roberta-base", PINNED["FacebookAI/roberta-base"])
 
@@ -74,7 +74,7 @@ def _logits(model: VerbBert, tests: tuple[Words, ...]) -> np.ndarray:
     chunks = (tests[start : start + 64] for start in range(0, len(tests), 64))
     with torch.autocast("cpu", torch.bfloat16):
         return np.concatenate(
-            [model.blank_logits(blanks(model.tokenizer, [w.nouns for w in chunk])) for chunk in chunks]
+            [model.blank_logits(masked_inputs(model.tokenizer, [w.nouns for w in chunk])) for chunk in chunks]
         )
 
 

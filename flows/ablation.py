@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 
 from momentlab.console import say
+from momentlab.declarations import Stage
 from momentlab.errors import MomentlabError, suggest
 from momentlab.metrics.grounding import estimate, from_overlaps, paired_difference
-from momentlab.params import load_params, updated_text
-from momentlab.pipeline import STAGES
+from momentlab.params_file import load_params, updated_text
+from momentlab.stages import MAKERS, STAGES, affected_by
 from momentlab.storage.files import scratch_beside, write_json, write_text
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 from momentlab.storage.tables import read_rows
-from momentlab.tasks.job import Job
-from momentlab.tasks.keys import key_for
-from momentlab.tasks.runner import run_stage
+from momentlab.tasks.scan.keys import key_for
+from momentlab.tasks.shared.job import Job
+from momentlab.tasks.shared.runner import run_stage
 
 # How the paper makes its labels. docs/models.md adds its training schedule.
 PSVL = {
     "events.method": "psvl",
+    "nouns.method": "builtin",
     "nouns.open_vocabulary": False,
     "nouns.words": [],
     "nouns.frames_per_event": 8,
@@ -46,8 +48,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "guided": {"train.model": "guided"},
 }
 BASELINES = {"random span": "random", "constant guess": "constant", "whole video": "whole_video"}
-SHARED_OUTPUTS = ("files", "videos", "frames", "embeddings", "carl_features", "corpus", "verbbert")
-VARIED_STAGES = ("events", "nouns", "verbs", "tubes", "label", "train", "evaluate")
+VARIED_STAGES = affected_by(name for settings in VARIANTS.values() for name in settings)
+# Their results serve every row.
+SHARED_STAGES = [name for name, stage in STAGES.items() if stage not in VARIED_STAGES]
 COLUMNS = ("r1@0.3", "r1@0.5", "r1@0.7", "miou")
 
 
@@ -93,28 +96,36 @@ def ablate(
 
 
 @contextmanager
-def scratch_copy(layout: Layout, settings: Mapping[str, Any]) -> Iterator[tuple[Layout, Callable[..., None]]]:
-    """A passing workspace with other parameters, and a way to run stages in it. It shares the store."""
+def scratch_copy(
+    layout: Layout, settings: Mapping[str, Any], stages: Sequence[Stage]
+) -> Iterator[tuple[Layout, Callable[[], None]]]:
+    """A passing workspace with other parameters, and a function that runs `stages` in it.
+
+    It shares the store, and the outputs of all the other stages.
+    """
     with scratch_beside(layout.local / "ablation") as folder:
         scratch = Layout(folder, layout.home)
         write_text(scratch.params, updated_text(layout.params, settings))
+        scratch.dvc_yaml.symlink_to(layout.dvc_yaml)  # It says which parameters are the user's own.
         params = load_params(scratch.params)
-        scratch.output("files").parent.mkdir()
-        for name in SHARED_OUTPUTS:
-            scratch.output(name).symlink_to(layout.output(name))
+        scratch.data.mkdir()
+        for name, maker in MAKERS.items():
+            if maker not in stages:
+                scratch.output(name).symlink_to(layout.output(name))
 
-        def run(*names: str) -> None:
-            for name in names:
-                write_json(scratch.key(name), key_for(STAGES[name], layout, params, Hashes(layout)))
-                run_stage(Job(scratch, params, STAGES[name]))
+        def run() -> None:
+            for stage in stages:
+                write_json(scratch.key(stage.name), key_for(stage, layout, params, Hashes(layout)))
+                run_stage(Job(scratch, params, stage))
 
         yield scratch, run
 
 
 def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
     """Each query's video, and each system's IoU for it."""
-    with scratch_copy(layout, settings) as (scratch, run):
-        run(*VARIED_STAGES)
+    stages = affected_by([*settings, *(section for stage in VARIED_STAGES for section in stage.params)])
+    with scratch_copy(layout, settings, stages) as (scratch, run):
+        run()
         rows = read_rows(scratch.output("predictions"))
     systems = {row["system"] for row in rows}
     overlaps = {

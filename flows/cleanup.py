@@ -9,9 +9,10 @@ from pathlib import Path
 
 from momentlab.console import count, say
 from momentlab.errors import MomentlabError
+from momentlab.stages import PER_VIDEO_TABLES
 from momentlab.storage.dvc_cache import DvcCache, hashes_in, named_in_git
 from momentlab.storage.files import UNFINISHED, remove
-from momentlab.storage.layout import PER_VIDEO_TABLES, Layout
+from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
 from momentlab.storage.store import Store, stem_of
 from momentlab.storage.tables import read_rows
@@ -62,7 +63,7 @@ def _checkpoints(layout: Layout, needed: set[str]) -> Iterator[Path]:
         with path.open("rb") as file:
             md5 = hashlib.file_digest(file, "md5").hexdigest()
         # A run may have been killed before DVC had recorded its model.
-        is_in_use = any(output.samefile(path) for output in layout.root.glob("data/*.safetensors"))
+        is_in_use = any(output.samefile(path) for output in layout.data.glob("*.safetensors"))
         if md5 not in needed and not is_in_use:
             yield path
 
@@ -84,7 +85,7 @@ def _in_cache(cache: DvcCache, needed: set[str]) -> list[Path]:
 
 def _leftovers(layout: Layout) -> Iterator[Path]:
     yield from (layout.local / "previews").glob("*.mp4")
-    yield from (layout.root / "data").glob(f"*{UNFINISHED}")
+    yield from layout.data.glob(f"*{UNFINISHED}")
     yield from layout.store.glob(f"*/*{UNFINISHED}")
     # Readers write here without the lock, but only small files and the index.
     yield from (path for path in layout.local.glob(f"*{UNFINISHED}") if path.is_dir())

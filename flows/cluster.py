@@ -11,14 +11,15 @@ from prefect.cache_policies import NO_CACHE
 
 from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError, TransientError
-from momentlab.flows.stage_command import explain
-from momentlab.params import load_params
-from momentlab.pipeline import STAGES
+from momentlab.flows.dvc.stage_command import explain
+from momentlab.params_file import load_params
+from momentlab.stages import STAGES
 from momentlab.storage.layout import Layout
+from momentlab.storage.outcomes import record_outcome
 from momentlab.storage.store import Slot, Store
-from momentlab.tasks import runner
 from momentlab.tasks.embed import precision_of
-from momentlab.tasks.job import Job
+from momentlab.tasks.shared import runner
+from momentlab.tasks.shared.job import Job
 
 try:
     import ray
@@ -29,7 +30,6 @@ except ImportError:
 
 SHARDS_PER_NODE = 4  # Several, so that a slow or lost node holds up only a little.
 MOST_VIDEOS_IN_SHARD = 200
-GPU_STAGES = ("embed", "carl_features", "nouns", "verbs", "tubes")
 
 
 def ray_runner(address: str) -> Any:
@@ -51,20 +51,19 @@ def ray_runner(address: str) -> Any:
 
 def fill_on_cluster(layout: Layout, name: str, force: bool) -> None:
     job = Job(layout, load_params(layout.params), STAGES[name], force)
-    _, missing = runner.plan(job)
+    slots, missing = runner.plan(job)
     if not missing:
         return
     nodes = [node["Resources"] for node in _nodes() if node["Resources"].get("CPU")]
     if not nodes:
         raise TransientError(f"The {name} stage failed. The Ray cluster has no node with a CPU.")
-    shards = min(
-        len(missing), max(SHARDS_PER_NODE * len(nodes), math.ceil(len(missing) / MOST_VIDEOS_IN_SHARD))
-    )
+    wanted_shards = max(SHARDS_PER_NODE * len(nodes), math.ceil(len(missing) / MOST_VIDEOS_IN_SHARD))
+    shards = min(len(missing), wanted_shards)
     say(f"{name}: {count(len(missing), 'video')} in {count(shards, 'shard')} on {count(len(nodes), 'node')}")
     # A shard uses every core that it can see, so it asks for a whole node, or for a GPU.
-    on_gpu = name in GPU_STAGES and any(node.get("GPU") for node in nodes)
-    if on_gpu and name == "embed" and precision_of(job) == "int8":
-        say("embed: int8 runs on the CPUs. Set embed.precision=half to use the cluster's GPUs.")
+    on_gpu = job.stage.uses_gpu and any(node.get("GPU") for node in nodes)
+    if on_gpu and job.stage.precision and precision_of(job) == "int8":
+        say(f"{name}: int8 runs on the CPUs. Set {job.stage.precision}=half to use the cluster's GPUs.")
         on_gpu = False
     needs = {"num_gpus": 1} if on_gpu else {"num_cpus": min(node["CPU"] for node in nodes)}
     with remote_options(max_calls=0, **needs):  # 0 keeps a worker, and its models, between shards.
@@ -72,9 +71,9 @@ def fill_on_cluster(layout: Layout, name: str, force: bool) -> None:
     # Every shard is waited for, so that none is still writing when the stage is tried again.
     outcomes = [future.result(raise_on_failure=False) for future in progress(futures, name, shards, "shard")]
     for outcome in filter(None, outcomes):
-        raise explain(
-            name, outcome if isinstance(outcome, MomentlabError | OSError) else TransientError(outcome)
-        )
+        cause = outcome if isinstance(outcome, MomentlabError | OSError) else TransientError(outcome)
+        raise explain(name, cause)
+    record_outcome(layout, name, videos=len(slots), computed=len(missing))
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{name}-shard")
@@ -86,7 +85,7 @@ def fill_shard(workspace: str, name: str, slots: Sequence[Slot]) -> None:
     layout = Layout.at(workspace)
     job = Job(layout, load_params(layout.params), STAGES[name])
     # Ray runs a shard again if its worker dies, and then some of it is done already.
-    runner.fill(job, Store(layout, job.stage.outputs[0]).missing(slots))
+    runner.fill(job, Store(layout, job.stage.main_output).missing(slots))
 
 
 def _nodes() -> list[dict[str, Any]]:

@@ -20,10 +20,11 @@ import psutil
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
-from momentlab.flows.stage_command import take_failure
-from momentlab.flows.staleness import stale_after_repair
-from momentlab.pipeline import needed_for
+from momentlab.flows.dvc.stage_command import take_failure
+from momentlab.flows.dvc.staleness import stale_after_repair
+from momentlab.stages import needed_for
 from momentlab.storage.layout import Layout
+from momentlab.storage.outcomes import clear_outcomes
 from momentlab.storage.results import Snapshot
 
 STOP_SECONDS = 2
@@ -33,6 +34,7 @@ STOP_SECONDS = 2
 def updating(layout: Layout, targets: Sequence[str], force: bool = False) -> Iterator[bool]:
     """The frame of every run, inside the workspace's lock. It yields whether there is anything to do."""
     Snapshot.current(layout).pin(held=True)
+    clear_outcomes(layout)
     work = bool(stale_after_repair(layout, needed_for(targets))) or force
     if not work:
         say("Everything is up to date.")
@@ -56,6 +58,9 @@ def launch(layout: Layout, action: str, **arguments: Any) -> None:
             raise
     if child.returncode:
         failure = take_failure(layout, os.getpid())
+        if layout.is_disk_full:  # Prefect's database and DVC each say so in ways of their own, or not at all.
+            advice = f"The disk that holds {layout.root} is full. Nothing is lost: make room and run again."
+            raise MomentlabError(f"{failure}\n{advice}" if failure else advice)
         raise failure or MomentlabError(f"The flow ended with status {child.returncode}.")
 
 

@@ -17,11 +17,11 @@ from tzlocal import get_localzone_name
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
+from momentlab.flows.dvc.project import prepare
+from momentlab.flows.flow import flow_for, leave_summary
 from momentlab.flows.launch import updating
-from momentlab.flows.pipeline import flow_for, leave_summary
-from momentlab.flows.project import prepare
 from momentlab.flows.server import prefect_server
-from momentlab.params import load_params
+from momentlab.params_file import load_params
 from momentlab.storage.files import hash_values
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout

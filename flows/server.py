@@ -20,7 +20,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import TaskRunFilter
 
 from momentlab.errors import MomentlabError
-from momentlab.models.pretrained import cache_folder, cached
+from momentlab.models.backbones.user_cache import cache_folder, cached
 from momentlab.storage.files import replacing
 from momentlab.storage.layout import Layout
 
@@ -57,7 +57,8 @@ def prefect_server(layout: Layout, lasting: bool = False, port: int = 0) -> Iter
         settings.PREFECT_API_BLOCKS_REGISTER_ON_START: False,
     }
     # Creating Prefect's database takes ten seconds, so each user's first one is kept, empty, to copy.
-    database, blank = layout.local / "prefect" / "prefect.db", f"prefect/{prefect.__version__}.db"
+    database = layout.local / "prefect" / "prefect.db"
+    blank = f"prefect/{prefect.__version__}.db"
     is_new = not database.exists()
     if is_new and (cache_folder() / blank).exists():
         with replacing(database) as scratch:

@@ -8,7 +8,7 @@ import re
 from functools import cache
 from operator import itemgetter
 
-from momentlab.models.image_text import plain_text
+from momentlab.models.backbones.image_text import plain_text
 
 _PUT = "puts?|putting"
 _TAKE = "takes?|taking|took"

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from momentlab.errors import MomentlabError
+from momentlab.metrics.spans import iou
 from momentlab.models.direction import states_of
 from momentlab.models.timeline import Timeline
 
@@ -31,7 +32,7 @@ class Query:
         return self.vector
 
 
-class Found(NamedTuple):
+class ScoredSpan(NamedTuple):
     span: tuple[float, float]
     confidence: float
 
@@ -47,8 +48,17 @@ class Example:
 
 
 class Locator(Protocol):
-    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[Found]:
+    def locate(self, video: Timeline, query: Query, most_overlap: float) -> Iterator[ScoredSpan]:
         """Spans in seconds, best first. None has an IoU above `most_overlap` with an earlier one."""
+
+
+def suppress_overlaps(candidates: Iterable[ScoredSpan], most_overlap: float) -> Iterator[ScoredSpan]:
+    """Non-maximum suppression: best first, without those whose IoU with a better one is too high."""
+    kept: list[tuple[float, float]] = []
+    for found in sorted(candidates, key=lambda found: -found.confidence):
+        if (iou(kept, found.span) <= most_overlap).all():
+            kept.append(found.span)
+            yield found
 
 
 def one_span_each(examples: Iterable[Example]) -> list[Example]:

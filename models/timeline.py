@@ -21,6 +21,7 @@ class Timeline:
     vectors: np.ndarray
     edges: np.ndarray
     pictures: Callable[[np.ndarray], Iterator[Any]] | None = None  # The frames on screen at given seconds.
+    name: str = ""  # For plug-ins, and for messages about them.
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -34,7 +35,7 @@ class Timeline:
         return (self.edges[:-1] + self.edges[1:]) / 2
 
     def part(self, first: int, stop: int) -> "Timeline":
-        return Timeline(self.vectors[first:stop], self.edges[first : stop + 1], self.pictures)
+        return Timeline(self.vectors[first:stop], self.edges[first : stop + 1], self.pictures, self.name)
 
     def stream(self, seconds: Sequence[float] | np.ndarray) -> Iterator[Any]:
         if self.pictures is None:

@@ -7,14 +7,21 @@ from momentlab import privacy
 from momentlab.errors import MomentlabError
 
 if TYPE_CHECKING:
-    from momentlab.scoring import score
+    from momentlab.api.scoring import score
+    from momentlab.plugins.types import Example, Sentence, Video
     from momentlab.workspace import Workspace
 
-__all__ = ["MomentlabError", "Workspace", "score"]
+__all__ = ["Example", "MomentlabError", "Sentence", "Video", "Workspace", "score"]
 
 privacy.switch_off_telemetry()
 
-_HOMES = {"Workspace": "momentlab.workspace", "score": "momentlab.scoring"}
+_HOMES = {
+    "Workspace": "momentlab.workspace",
+    "score": "momentlab.api.scoring",
+    "Example": "momentlab.plugins.types",
+    "Sentence": "momentlab.plugins.types",
+    "Video": "momentlab.plugins.types",
+}
 
 
 def __getattr__(name: str) -> Any:

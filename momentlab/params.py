@@ -1,17 +1,12 @@
 """Every parameter, with its default and its meaning. `params.yaml` has a section for each class."""
 
-import io
 import re
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from momentlab.errors import MomentlabError, suggest
+from momentlab.models.registry import MODELS, is_plugin, model_spec
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="fixes every random choice of the stage")]
 Name = Annotated[str, Field(min_length=1)]
@@ -30,6 +25,18 @@ def _split(value: Any) -> Any:
 
 
 Words = Annotated[list[Name], BeforeValidator(_split)]
+
+
+def _one_of(*choices: str) -> AfterValidator:
+    """One of our methods, or the user's own."""
+
+    def check(value: str) -> str:
+        if value in choices or re.fullmatch(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*", value):
+            return value
+        hint = "" if is_plugin(value) else f"{suggest(value, choices)} "
+        raise ValueError(f"{hint}Your own code is named as MODULE:NAME, such as mine:propose for mine.py")
+
+    return AfterValidator(check)
 
 
 def _about(default: Any, description: str, **bounds: Any) -> Any:
@@ -83,7 +90,9 @@ class Carl(Section):
 
 class Events(Section):
     features: Literal["embeddings", "carl"] = _about("embeddings", "embeddings, or carl with carl.mode on")
-    method: Literal["changes", "psvl", "random"] = _about("changes", "changes, psvl or random")
+    method: Annotated[str, _one_of("changes", "psvl", "random")] = _about(
+        "changes", "changes, psvl, random or MODULE:NAME"
+    )
     window_seconds: float = _about(
         48.0, "a longer video is cut into equal windows of at most this", ge=2, le=600
     )
@@ -92,6 +101,7 @@ class Events(Section):
 
 
 class Nouns(Section):
+    method: Annotated[str, _one_of("builtin")] = _about("builtin", "builtin or MODULE:NAME")
     detector: Name | None = _about(
         "facebook/detr-resnet-50", "a transformers model, a YOLO name or file, or null"
     )
@@ -114,6 +124,7 @@ class Verbbert(Section):
 
 
 class Verbs(Section):
+    method: Annotated[str, _one_of("builtin")] = _about("builtin", "builtin or MODULE:NAME")
     choose: Literal["frames", "sample"] = _about(
         "frames", "frames rank VerbBERT's proposals; sample draws from them"
     )
@@ -138,9 +149,7 @@ class Label(Section):
 
 
 class Train(Section):
-    model: Literal["guided", "similarity", "psvl", "cg_detr", "tvp", "cg_stvg"] = _about(
-        "guided", "guided, similarity, psvl, cg_detr, tvp or cg_stvg"
-    )
+    model: Annotated[str, _one_of(*MODELS)] = _about("guided", f"{', '.join(MODELS)} or MODULE:NAME")
     annotations: Names = _about([], "files of people's labels, to learn from instead of the pseudo-labels")
     pretrain: bool = _about(False, "learn from the pseudo-labels first, and then from those")
     epochs: int | None = _about(None, "null for the model's own default", ge=1)
@@ -212,18 +221,10 @@ class Params(Section):
     def _agree(self) -> Self:
         if self.events.features == "carl" and self.carl.mode == "off":
             raise MomentlabError("events.features=carl needs carl.mode to be embeddings or frames.")
-        if self.train.model == "psvl" and (self.train.batch_size or 4) < 4:
-            raise MomentlabError("psvl's batch norm needs a train.batch_size of at least 4.")
+        least = model_spec(self.train.model).least_batch_size
+        if (self.train.batch_size or least) < least:
+            raise MomentlabError(f"{self.train.model} needs a train.batch_size of at least {least}.")
         return self
-
-    @property
-    def needs_tubes(self) -> bool:
-        learns_from_them = self.train.pretrain or not self.train.annotations
-        return self.tubes.always or (self.train.model == "cg_stvg" and learns_from_them)
-
-    def uses(self, section: str) -> bool:
-        """Whether the pretrained models that a section names are needed."""
-        return self.carl.mode == "frames" if section == "carl" else self.train.model == section
 
     def get(self, key: str) -> Any:
         """The value of a section such as "train", or of a parameter such as "train.model"."""
@@ -237,145 +238,3 @@ FIELDS = {
     for section, values in Params()
     for name, field in type(values).model_fields.items()
 }
-TEXT_FIELDS = {key for key, field in FIELDS.items() if re.search(r"\bstr\b", str(field.annotation))}
-
-
-def load_params(path: Path) -> Params:
-    document, _ = _parse(_read(path), path.name)
-    return _validate(document, path, path.name)
-
-
-def parse_setting(setting: str) -> tuple[str, Any]:
-    """Split KEY=VALUE. The value is YAML, as it would be in the file."""
-    key, equals, text = (part.strip() for part in setting.partition("="))
-    if not equals:
-        raise MomentlabError(f"Expected KEY=VALUE, not {setting!r}.")
-    _check_key(key)
-    reader = YAML(typ="safe", pure=True)
-    try:
-        node = reader.compose(text)
-        if node is None:
-            return key, None
-        if key in TEXT_FIELDS:
-            _keep_as_text(node)
-        value = reader.constructor.construct_document(node)
-    except (YAMLError, ValueError):
-        return key, text
-    # A file's name may hold ": " or " #", which YAML would take for a mapping or a comment.
-    is_text = isinstance(value, dict) or (isinstance(value, str) and text[0] not in "'\"")
-    return key, text if is_text else value
-
-
-def updated_text(path: Path, settings: Mapping[str, Any]) -> str:
-    """The text of `params.yaml` with `settings` applied and every missing default added. Comments stay."""
-    before = _read(path)
-    document, needs_quotes = _parse(before, path.name)
-    changed = False
-    for key, value in settings.items():
-        _check_key(key)
-        section, name = key.split(".")
-        if name not in _section(document, section) or document[section][name] != value:
-            document[section][name] = value
-            changed = True
-    _validate(document, path, "--set" if changed else path.name)
-    for key, field in FIELDS.items():
-        section, name = key.split(".")
-        if name not in _section(document, section):
-            document[section][name] = field.get_default()
-            changed = True
-            document[section].yaml_add_eol_comment(field.description, name, column=42)
-    if not changed and not needs_quotes:
-        return before
-    text = io.StringIO()
-    writer = YAML()
-    writer.width = 1000
-    writer.representer.add_representer(
-        type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    writer.dump(document, text)
-    return text.getvalue()
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    except UnicodeDecodeError:
-        raise MomentlabError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def parse_yaml(text: str, origin: str) -> CommentedMap:
-    """A file of sections, in YAML 1.2 as DVC reads it. Its comments are kept."""
-    return _parse(text, origin)[0]
-
-
-def _parse(text: str, origin: str) -> tuple[CommentedMap, bool]:
-    """The document, and whether it has text that DVC would take for a number or a date."""
-    reader = YAML()
-    needs_quotes = False
-    try:
-        root = reader.compose(text)
-        for section, parameters in _entries(root):
-            for name, node in _entries(parameters):
-                if f"{section}.{name}" in TEXT_FIELDS:
-                    needs_quotes |= _keep_as_text(node)
-        document = reader.constructor.construct_document(root) if root else None
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{origin}, line {mark.line + 1}" if mark else origin
-        problem = f"a date is impossible ({error})" if isinstance(error, ValueError) else error
-        raise MomentlabError(f"{where}: {getattr(error, 'problem', problem)}.") from None
-    if document and not isinstance(document, CommentedMap):
-        raise MomentlabError(f"{origin} must hold a section for each stage, such as `train:`.")
-    return document or CommentedMap(), needs_quotes
-
-
-def _entries(node: Node | None) -> list[tuple[Any, Node]]:
-    return [(key.value, value) for key, value in node.value] if isinstance(node, MappingNode) else []
-
-
-def _keep_as_text(node: Node) -> bool:
-    """A folder may be called 2024-01-15 or 007. Returns whether YAML would have read it otherwise."""
-    if isinstance(node, SequenceNode):
-        return any([_keep_as_text(item) for item in node.value])  # noqa: C419 - each must be visited.
-    if not isinstance(node, ScalarNode) or str(node.tag).endswith((":str", ":null")):
-        return False
-    node.tag = "tag:yaml.org,2002:str"
-    return True
-
-
-def _users_sections(params: Path) -> set[str]:
-    """The sections that stages of the user's own read, through `params:` or `${…}` in dvc.yaml."""
-    text = _read(params.with_name("dvc.yaml"))
-    names = re.findall(r"\$\{\s*([\w-]+)", text)
-    for stage in (parse_yaml(text, "dvc.yaml").get("stages") or {}).values():
-        names += stage.get("do", stage).get("params", [])
-    return {name.partition(".")[0] for name in names if isinstance(name, str)}
-
-
-def _section(document: CommentedMap, name: str) -> CommentedMap:
-    if document.get(name) is None:
-        document[name] = CommentedMap()
-    if not isinstance(document[name], CommentedMap):
-        raise MomentlabError(f"params.yaml: {name} must be a section of parameters, not {document[name]!r}.")
-    return document[name]
-
-
-def _check_key(key: str) -> None:
-    if key not in FIELDS:
-        raise MomentlabError(f"There is no parameter {key!r}. {suggest(key, FIELDS)}")
-
-
-def _validate(document: CommentedMap, path: Path, origin: str) -> Params:
-    sections = {name: section for name, section in document.items() if section is not None}
-    if unknown := sections.keys() - Params.model_fields.keys():
-        for name in unknown & _users_sections(path):
-            del sections[name]
-    try:
-        return Params.model_validate(sections)
-    except ValidationError as error:
-        problem = error.errors()[0]
-    key = ".".join(map(str, problem["loc"][:2]))
-    if problem["type"] == "extra_forbidden":
-        choices = FIELDS if "." in key or not isinstance(problem["input"], dict) else Params.model_fields
-        raise MomentlabError(f"{origin}: there is no parameter {key!r}. {suggest(key, choices)}")
-    raise MomentlabError(f"{origin}: {key} cannot be {problem['input']!r}. {problem['msg']}.")

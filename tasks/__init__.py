@@ -1,5 +1,6 @@
-"""One module for each stage, named as in `dvc.yaml`, and the few helpers that they share.
+"""A module or a package for each stage, named as in `dvc.yaml`, and `shared`.
 
-A stage's module has `run(job)`. A per-video stage has `fill(job, slots)` instead, which computes
-the videos that the store lacks, and may have `notes(job)` for its table's header.
+A stage has `run(job)`. A per-video stage has `fill(job, slots)` instead, which computes the videos
+that the store lacks. It may also have `notes(job)`, for its table's header, and `finish(job, parts)`,
+which writes its other outputs and returns the parts that go into the table.
 """

@@ -4,37 +4,48 @@ from pathlib import Path
 
 from momentlab.console import count, say
 from momentlab.errors import MomentlabError
-from momentlab.models.checkpoints import Checkpoint
+from momentlab.models.timeline import Timeline
+from momentlab.models.training.checkpoints import Checkpoint
 from momentlab.storage.files import hash_values
 from momentlab.storage.store import digest_of
-from momentlab.tasks.inputs import read_timeline
-from momentlab.tasks.job import Job
-from momentlab.tasks.trained import train_once
+from momentlab.tasks.shared.job import Job
+from momentlab.tasks.shared.train_once import train_once, write_untrained
 
-LEAST_STEPS, PIECE_STEPS = 4, 1000
+LEAST_STEPS = 4
+PIECE_STEPS = 1000
 
 
 def run(job: Job) -> None:
     if job.is_off:
-        Checkpoint({"key": None}, {}).save(job.output("carl"))
+        write_untrained(job)
         return
-    from momentlab.models import carl
-
-    params, embeddings, frames = job.params.carl, job.inputs.parts("embeddings"), job.inputs.parts("frames")
-    pieces, content, room = [], [], params.most_frames
-    # Ids are hashes, so this is a random sample, and a large library's seldom changes as it grows.
-    for video_id, path in embeddings.items():
-        video = read_timeline(path, frames[video_id])
-        for first in range(0, min(len(video), room) - LEAST_STEPS + 1, PIECE_STEPS):
-            pieces.append(video.part(first, first + PIECE_STEPS))
-        content.append(digest_of(path.name))
-        if (room := room - len(video)) < LEAST_STEPS:
-            break
+    pieces, digests = _sample(job)
     if not pieces:
         raise MomentlabError(f"CARL needs a video of at least {LEAST_STEPS} sampled frames.")
 
-    def train(resume: Path) -> Checkpoint:
-        say(f"carl: training on {count(sum(map(len, pieces)), 'frame')}")
-        return carl.train(pieces, params, job.backbones.get("carl.image_model"), resume)
+    def train(progress: Path) -> Checkpoint:
+        from momentlab.models.carl import model as carl
 
-    train_once(job, "carl", hash_values(job.recipe, content), train)
+        say(f"carl: training on {count(sum(map(len, pieces)), 'frame')}")
+        trained = carl.train(pieces, job.params.carl, job.backbones.get("carl.image_model"), progress)
+        about = {"curves": [], "backbones": job.key.get("models", {})}
+        return Checkpoint(about | trained.about, trained.weights)
+
+    train_once(job, hash_values(job.recipe, digests), train)
+
+
+def _sample(job: Job) -> tuple[list[Timeline], list[str]]:
+    """Pieces of videos, up to `carl.most_frames` in all, and the hashes of those videos' embeddings."""
+    pieces = []
+    digests = []
+    room = job.params.carl.most_frames
+    # Ids are hashes, so this is a random sample, and a large library's seldom changes as it grows.
+    for video_id, path in job.parts("embeddings").items():
+        video = job.timeline(video_id)
+        for first in range(0, min(len(video), room) - LEAST_STEPS + 1, PIECE_STEPS):
+            pieces.append(video.part(first, first + PIECE_STEPS))
+        digests.append(digest_of(path.name))
+        room -= len(video)
+        if room < LEAST_STEPS:
+            break
+    return pieces, digests

@@ -7,28 +7,27 @@ from typing import Any
 import numpy as np
 
 from momentlab.console import progress
-from momentlab.models.image_text import load_image_text
-from momentlab.models.pretrained import Pretrained
-from momentlab.models.stillness import embed_videos
+from momentlab.library.stored import read_pictures
+from momentlab.models.backbones.frame_skipping import embed_videos
+from momentlab.models.backbones.image_text import load_image_text
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import SCHEMAS, open_table, read_notes, vectors_column
-from momentlab.tasks import imported
-from momentlab.tasks.inputs import read_pictures
-from momentlab.tasks.job import Job
+from momentlab.tasks.shared import imported_features
+from momentlab.tasks.shared.job import Job
 
 ROWS_IN_GROUP = 4096
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
     if "imported" in read_notes(job.inputs.header("frames")):
-        imported.fill(job, slots)
+        imported_features.fill(job, slots)
         return
-    params, frames = job.params.embed, job.inputs.parts("frames")
-    encoder = load_image_text(Pretrained.from_record(job.key["model"], job.layout), precision_of(job))
+    params = job.params.embed
+    frames = job.parts("frames")
+    encoder = load_image_text(job.model, precision_of(job))
     videos = (read_pictures(frames[slot.video_id]) for slot in slots)
-    stream = embed_videos(
-        videos, encoder.embed_pictures, encoder.size if params.magnify else None, params.skip_still
-    )
+    lens_size = encoder.size if params.magnify else None
+    stream = embed_videos(videos, encoder.embed_pictures, lens_size, params.skip_still)
     total = sum(read_notes(frames[slot.video_id])["frames"] for slot in slots)
     vectors = iter(progress(stream, "embed", total, "frame"))
     for slot in slots:
@@ -42,7 +41,7 @@ def notes(job: Job) -> dict[str, Any]:
     """What these embeddings are. A trained model keeps a copy, and is used only where the two agree."""
     about = read_notes(job.inputs.header("frames")) | {"model": job.key["model"]}
     if "imported" in about:
-        return about | {"width": imported.common_width(job)}
+        return about | {"width": imported_features.common_width(job)}
     return about | {"magnify": job.params.embed.magnify, "precision": precision_of(job)}
 
 

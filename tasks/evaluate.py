@@ -12,20 +12,23 @@ import numpy as np
 from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
+from momentlab.library.catalogue import Catalogue, say_tally
 from momentlab.metrics.grounding import Estimate, estimate
 from momentlab.metrics.report import Case, TubeCase, measure
 from momentlab.metrics.spans import Spans
-from momentlab.models.checkpoints import read_about
 from momentlab.models.query import Query
+from momentlab.models.training.checkpoints import read_about
+from momentlab.search.boxes import Tracker
+from momentlab.search.finder import Finder
+from momentlab.search.predicting import PREDICTED_SPANS
 from momentlab.storage.files import write_json, write_text
 from momentlab.storage.tables import write_table
-from momentlab.tasks.catalogue import Catalogue, say_tally
-from momentlab.tasks.finder import PREDICTED_SPANS, Finder
-from momentlab.tasks.job import Job
-from momentlab.tasks.labels import pseudo_labels
+from momentlab.tasks.shared.examples import pseudo_labels
+from momentlab.tasks.shared.job import Job
 
 CONSTANT_SHARE = 0.35  # Always guessing the first 35% of the video comes close to PSVL on Charades-STA.
 HEADLINES = ("r1@0.3", "r1@0.5", "r1@0.7", "miou", "highlight_map", "hit@1", "top5_map", "m_viou")
+ANNOUNCED = {"miou": "mIoU", "highlight_map": "highlight mAP", "top5_map": "top-5 mAP", "m_viou": "m_vIoU"}
 MIDDLE_BOX = np.array([[0, 0.3, 0.15, 0.7, 0.95]])  # Where the baselines put every box.
 MOST_HELD_OUT_LABELS = 1000
 NOT_ACCURACY = (
@@ -39,7 +42,8 @@ Figures = Mapping[str, Mapping[str, Estimate]]  # By system, then by metric.
 
 
 def run(job: Job) -> None:
-    finder, about = Finder(job.inputs, job.layout), read_about(job.inputs.file("model"))
+    finder = Finder(job.inputs, job.layout)
+    about = read_about(job.inputs.file("model"))
     truth = "annotations" if job.params.evaluate.annotations else "pseudo_labels"
     report: dict[str, Any] = {"model": about["model"], "truth": truth}
     if "instead_of" in about:
@@ -103,7 +107,8 @@ def _annotations(
 
 def _held_out_labels(job: Job, held_out: Sequence[str]) -> list[Annotation]:
     rows = job.rows("pseudo_labels")
-    names, labels = {row["video_id"]: row["video"] for row in rows}, pseudo_labels(rows)
+    names = {row["video_id"]: row["video"] for row in rows}
+    labels = pseudo_labels(rows)
     chosen = ((names[video_id], label) for video_id in held_out for label in labels[video_id])
     return [
         Annotation(number, video, label["query"], tuple(label["spans"]))
@@ -114,10 +119,12 @@ def _held_out_labels(job: Job, held_out: Sequence[str]) -> list[Annotation]:
 def _answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) -> dict[str, list[Case]]:
     sentences = [query.query for query in queries]
     if simplified:
-        from momentlab.models.simplifier import simplify
+        from momentlab.models.labelling.simplifier import simplify
 
         sentences = [" ".join(simplify(sentence).tokens) or sentence for sentence in sentences]
-    read, generator = finder.read_sentences(sentences), np.random.default_rng(0)
+    read = finder.read_sentences(sentences)
+    tracker = Tracker(finder)
+    generator = np.random.default_rng(0)
     # Each query takes the sentence of the next in a random cycle, so none keeps its own.
     cycle = generator.permutation(len(read))
     borrowed = dict(zip(cycle, np.roll(cycle, -1), strict=True))
@@ -126,7 +133,8 @@ def _answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) ->
         query = replace(query, within=truth.within)
         spans = [found.span for found in islice(finder.locate(truth.video, query), PREDICTED_SPANS)]
         saliency = None if truth.ratings is None else finder.highlights(truth.video, query)
-        return spans, saliency, finder.track(truth.video, query, spans[0]) if truth.tube else None
+        track = tracker.track(truth.video, query, spans[0]) if truth.tube else None
+        return spans, saliency, track
 
     cases: dict[str, list[Case]] = {}
     for index, truth in enumerate(progress(queries, "evaluate", len(queries), "query")):
@@ -142,9 +150,9 @@ def _answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) ->
         }
         for system, (spans, saliency, track) in answers.items():
             windows = [(*span, -rank) for rank, span in enumerate(spans)]
-            cases.setdefault(system, []).append(
-                Case(truth.spans, windows, truth.ratings, truth.category, saliency, TubeCase.of(truth, track))
-            )
+            tubes = TubeCase.of(truth, track)
+            case = Case(truth.spans, windows, truth.ratings, truth.category, saliency, tubes)
+            cases.setdefault(system, []).append(case)
     return cases
 
 
@@ -171,16 +179,11 @@ def _write_recall(path: Path, overlaps: Mapping[str, np.ndarray]) -> None:
 
 
 def _announce(report: Mapping[str, Any], figures: Figures) -> None:
-    for metric, name in {
-        "miou": "mIoU",
-        "highlight_map": "highlight mAP",
-        "top5_map": "top-5 mAP",
-        "m_viou": "m_vIoU",
-    }.items():
+    for metric, name in ANNOUNCED.items():
         if metric in figures.get("model", {}):
-            ours, constant, shuffled = (
-                figures[system][metric] for system in ("model", "constant", "shuffled")
-            )
+            ours = figures["model"][metric]
+            constant = figures["constant"][metric]
+            shuffled = figures["shuffled"][metric]
             say(
                 f"evaluate: {name} {ours.value:.1f} ({ours.low:.1f} to {ours.high:.1f}) on "
                 f"{count(report['queries'], 'query', 'queries')}; a constant guess has {constant.value:.1f}, "

@@ -2,28 +2,31 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from momentlab.console import progress
-from momentlab.models.proposals import Event, change_events, psvl_events, random_events
-from momentlab.models.stills import Runs
+from momentlab.library.stored import seed_for
+from momentlab.models.labelling.proposals import Event, change_events, psvl_events, random_events
+from momentlab.models.labelling.stills import Runs
 from momentlab.models.timeline import Timeline
 from momentlab.params import Events
+from momentlab.plugins.labelling import propose_spans
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row
-from momentlab.tasks.inputs import read_timeline, seed_for
-from momentlab.tasks.job import Job
+from momentlab.tasks.shared.job import Job
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
     params = job.params.events
-    features = job.inputs.parts("carl_features" if params.features == "carl" else "embeddings")
-    frames = job.inputs.parts("frames")
+    features = "carl_features" if params.features == "carl" else "embeddings"
     for slot in progress(slots, "events", len(slots), "video"):
-        video = read_timeline(features[slot.video_id], frames[slot.video_id])
-        events = propose(video, params, slot.video_id)
+        video = job.timeline(slot.video_id, features)
+        if job.has_plugin:
+            events = _in_windows(propose_spans(job.plugin, video), video, params.window_seconds)
+        else:
+            events = propose(video, params, slot.video_id)
         slot.write(event | {"event_id": number} for number, event in enumerate(events))
 
 
@@ -41,6 +44,17 @@ def propose(video: Timeline, params: Events, video_id: str) -> Iterator[Row]:
             yield {"window_id": window_id, "start_seconds": start, "end_seconds": end, "kind": kind}
 
 
+def _in_windows(
+    spans: Sequence[tuple[float, float]], video: Timeline, window_seconds: float
+) -> Iterator[Row]:
+    """A plug-in's spans, in order of time, each in the window where it starts."""
+    windows = math.ceil(video.duration_seconds / window_seconds)
+    groups = groupby(spans, key=lambda span: int(windows * span[0] / video.duration_seconds))
+    for window_id, (_, group) in enumerate(groups):
+        for start, end in group:
+            yield {"window_id": window_id, "start_seconds": start, "end_seconds": end, "kind": "atomic"}
+
+
 def _windows(video: Timeline, runs: Runs, window_seconds: float) -> Iterator[tuple[int, int]]:
     steps_in_window = window_seconds * len(video) / video.duration_seconds
     for first, stop in runs.stretches(steps_in_window / 2):
@@ -52,9 +66,8 @@ def _windows(video: Timeline, runs: Runs, window_seconds: float) -> Iterator[tup
 
 def _events(window: Timeline, params: Events, seed: int) -> list[Event]:
     match params.method:
-        case "changes":
-            return change_events(window, params.atomic)
         case "psvl":
             return psvl_events(window, params.atomic, seed)
         case "random":
             return random_events(window, params.atomic, seed)
+    return change_events(window, params.atomic)

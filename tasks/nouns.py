@@ -1,8 +1,9 @@
 """nouns: what is seen in each event, by an object detector and by matching words against the embeddings."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,18 @@ from PIL import ImageOps
 
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
-from momentlab.metrics.tubes import as_records
-from momentlab.models.detectors import Detection, Detector, load_detector
-from momentlab.models.pretrained import Pretrained
+from momentlab.library.stored import encoder_of, matches_text
+from momentlab.metrics.tracks import as_records
+from momentlab.models.backbones.detectors import Detection, Detector, load_detector
+from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, embed_nouns, starter_nouns
 from momentlab.models.query import UNMATCHED
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
-from momentlab.models.vocabulary import LOGIT_SCALE, SYNONYMS, embed_nouns, starter_nouns
 from momentlab.params import Nouns
+from momentlab.plugins import labelling as plugins
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, read_rows
-from momentlab.tasks.inputs import encoder_of, matches_text, read_timeline
-from momentlab.tasks.job import Job
+from momentlab.tasks.shared.job import Job
 
 DETECTION_BOOST = 4  # A label found in every frame counts this much more than one that is only matched.
 
@@ -33,36 +34,52 @@ class Vocabulary:
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
+    name_things = partial(_from_plugin, job) if job.has_plugin else _builtin(job, slots)
+    for slot in progress(slots, "nouns", len(slots), "video"):
+        events = read_rows(job.parts("events")[slot.video_id])
+        slot.write(name_things(job.timeline(slot.video_id), events))
+
+
+def notes(job: Job) -> dict[str, Any]:
+    """The detector, which `search --boxes` uses too, and the plug-in that stood in for it, if any."""
+    first = next(iter(job.parts("frames").values()))
+    has_detector = job.params.nouns.detector is not None and read_notes(first)["frames"] > 0
+    detector = {"model": job.key["model"], "threshold": job.params.nouns.threshold} if has_detector else None
+    return {"detector": detector} | ({"plugin": job.params.nouns.method} if job.has_plugin else {})
+
+
+def _from_plugin(job: Job, video: Timeline, events: Sequence[Row]) -> Iterator[Row]:
+    for event in events:
+        nouns = plugins.name_words(job.plugin, video, (event["start_seconds"], event["end_seconds"]))
+        for rank, noun in enumerate(nouns[: job.params.nouns.count], start=1):
+            yield _row(event, rank, noun.word, noun.score, plugins.SOURCE, [])
+
+
+def _builtin(job: Job, slots: Sequence[Slot]) -> Callable[[Timeline, Sequence[Row]], Iterator[Row]]:
     params = job.params.nouns
     if not (params.detector or params.open_vocabulary or params.words):
         raise MomentlabError(
             "With no detector and no open vocabulary there are no nouns. Switch one of them on."
         )
-    parts = {table: job.inputs.parts(table) for table in job.stage.inputs}
     detector = None
-    if params.detector and any(read_notes(parts["frames"][slot.video_id])["frames"] for slot in slots):
-        detector = load_detector(Pretrained.from_record(job.key["model"], job.layout))
+    if params.detector and any(read_notes(job.parts("frames")[slot.video_id])["frames"] for slot in slots):
+        detector = load_detector(job.model)
     elif params.detector:
         say("nouns: the detector needs frames, and there are only features. Give the videos with --videos.")
     vocabulary = _vocabulary(job, detector.labels if detector else [])
-    for slot in progress(slots, "nouns", len(slots), "video"):
-        events = read_rows(parts["events"][slot.video_id])
-        video = read_timeline(parts["embeddings"][slot.video_id], parts["frames"][slot.video_id])
+
+    def name_things(video: Timeline, events: Sequence[Row]) -> Iterator[Row]:
         found = detect(detector, video, events, params) if detector and video.pictures else {}
-        slot.write(_rows(video, events, found, vocabulary, params.count))
+        return _rows(video, events, found, vocabulary, params.count)
 
-
-def notes(job: Job) -> dict[str, Any]:
-    first = next(iter(job.inputs.parts("frames").values()))
-    has_detector = job.params.nouns.detector is not None and read_notes(first)["frames"] > 0
-    detector = {"model": job.key["model"], "threshold": job.params.nouns.threshold} if has_detector else None
-    return {"detector": detector}
+    return name_things
 
 
 def detect(
     detector: Detector, video: Timeline, events: Sequence[Row], params: Nouns
 ) -> dict[int, list[Detection]]:
-    steps, side = sorted(frames_to_detect(video, events, params.frames_per_event)), params.long_side
+    steps = sorted(frames_to_detect(video, events, params.frames_per_event))
+    side = params.long_side
     pictures = (
         ImageOps.contain(picture, (side, side)) if max(picture.size) > side else picture
         for picture in video.stream(video.middles[steps])
@@ -75,12 +92,11 @@ def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> 
     frames: set[int] = set()
     for event in sorted(events, key=lambda event: event["kind"] != "atomic"):
         steps = video.steps_of(event["start_seconds"], event["end_seconds"])
-        wanted = (
-            per_event if event["kind"] == "atomic" else int(frames.isdisjoint(range(steps.start, steps.stop)))
-        )
-        frames.update(
-            steps.start + int((steps.stop - steps.start) * (i + 0.5) / wanted) for i in range(wanted)
-        )
+        wanted = per_event
+        if event["kind"] != "atomic":
+            wanted = 1 if frames.isdisjoint(range(steps.start, steps.stop)) else 0
+        length = steps.stop - steps.start
+        frames.update(steps.start + int(length * (number + 0.5) / wanted) for number in range(wanted))
     return frames
 
 
@@ -123,36 +139,42 @@ def _rows(
         usual = chances.mean(axis=0)
     for event in events:
         steps = video.steps_of(event["start_seconds"], event["end_seconds"])
-        detected = most_frequent([found[frame] for frame in range(steps.start, steps.stop) if frame in found])
+        seen = {frame: found[frame] for frame in range(steps.start, steps.stop) if frame in found}
+        detected = most_frequent(list(seen.values()))
         if vocabulary:
-            nouns = telling_nouns(vocabulary.words, chances[steps].mean(axis=0), usual, detected, count)
+            nouns = salient_nouns(vocabulary.words, chances[steps].mean(axis=0), usual, detected, count)
         else:
             nouns = [(label, share, "detector") for label, share in detected.items()]
         for rank, (word, score, source) in enumerate(nouns[:count], start=1):
-            yield {
-                "event_id": event["event_id"],
-                "rank": rank,
-                "word": word,
-                "score": round(score, 6),
-                "source": source,
-                "detections": [
-                    as_records(np.array([[video.middles[frame], *one.box]]))[0]
-                    | {"score": round(one.score, 4)}
-                    for frame in range(steps.start, steps.stop)
-                    for one in found.get(frame, [])
-                    if word in (one.label, SYNONYMS.get(one.label))
-                ],
-            }
+            yield _row(event, rank, word, score, source, list(_boxes_of(word, seen, video)))
 
 
-def telling_nouns(
+def _row(event: Row, rank: int, word: str, score: float, source: str, detections: list[Row]) -> Row:
+    return {
+        "event_id": event["event_id"],
+        "rank": rank,
+        "word": word,
+        "score": round(score, 6),
+        "source": source,
+        "detections": detections,
+    }
+
+
+def _boxes_of(word: str, seen: Mapping[int, Sequence[Detection]], video: Timeline) -> Iterator[Row]:
+    for frame, detections in seen.items():
+        for detection in detections:
+            if word in (detection.label, SYNONYMS.get(detection.label)):
+                [box] = as_records(np.array([[video.middles[frame], *detection.box]]))
+                yield box | {"score": round(detection.score, 4)}
+
+
+def salient_nouns(
     words: Sequence[str], here: np.ndarray, usual: np.ndarray, detected: Mapping[str, float], count: int
 ) -> list[tuple[str, float, str]]:
     """Words that fit the event, and fit it better than they fit the rest of its video."""
     shares = {SYNONYMS.get(label, label): share for label, share in detected.items()}
-    scores = (
-        here * np.sqrt(here / (usual + 1e-9)) * [1 + DETECTION_BOOST * shares.get(word, 0) for word in words]
-    )
+    boosts = [1 + DETECTION_BOOST * shares.get(word, 0) for word in words]
+    scores = here * np.sqrt(here / (usual + 1e-9)) * boosts
     scores /= scores.sum()
     best = [(words[index], float(scores[index])) for index in np.argsort(-scores, kind="stable")[:count]]
     nouns = [(word, score, "both" if word in shares else "frames") for word, score in best]

@@ -4,38 +4,39 @@ import math
 from pathlib import Path
 
 from momentlab.console import say
-from momentlab.models.checkpoints import Checkpoint, read_about
-from momentlab.models.pretrained import Pretrained, cache_folder, cached
-from momentlab.storage.files import hash_values, share
-from momentlab.tasks.job import Job
+from momentlab.models.backbones.user_cache import cache_folder
+from momentlab.models.training.checkpoints import Checkpoint
+from momentlab.storage.files import hash_values
+from momentlab.tasks.shared.job import Job
+from momentlab.tasks.shared.train_once import train_once, write_untrained
 
 # A small corpus gets more epochs, until the model has seen about this many sentences.
 ENOUGH_SENTENCES = 3000
 
 
 def run(job: Job) -> None:
+    if job.is_off:
+        write_untrained(job)
+        return
     params = job.params.verbbert
     sentences = [(row["verbs"], row["nouns"]) for row in job.rows("corpus")]
-    key = hash_values(job.key, params.model_dump(exclude={"corpus"}), sentences)
 
-    def train(path: Path) -> None:
-        if (earlier := job.earlier_output("verbbert")) and read_about(earlier)["key"] == key:
-            share(earlier, path)
-            return
-        from momentlab.models.training import Recipe
-        from momentlab.models.verbbert import train_verbbert
+    def train(progress: Path) -> Checkpoint:
+        from momentlab.models.labelling.verb_model import train_verbbert
+        from momentlab.models.training.recipe import Recipe
 
         say(f"verbbert: training on {len(sentences):,} sentences. This happens once for each corpus.")
-        epochs = params.epochs or min(12, max(3, math.ceil(ENOUGH_SENTENCES / len(sentences))))
         recipe = Recipe(
-            epochs, params.batch_size, params.learning_rate, params.seed, 0.01, gradient_limit=1, anneal=True
+            epochs=params.epochs or min(12, max(3, math.ceil(ENOUGH_SENTENCES / len(sentences)))),
+            batch_size=params.batch_size,
+            learning_rate=params.learning_rate,
+            seed=params.seed,
+            weight_decay=0.01,
+            max_gradient_norm=1,
+            anneal=True,
         )
-        resume = cache_folder() / "verbbert" / f"{key}.resume"
-        if job.force:
-            resume.unlink(missing_ok=True)
-        base = Pretrained.from_record(job.key["model"], job.layout)
-        trained = train_verbbert(base, sentences, params.layers, recipe, resume)
-        Checkpoint(trained.about | {"key": key, "base": job.key["model"]}, trained.weights).save(path)
-        resume.unlink()
+        trained = train_verbbert(job.model, sentences, params.layers, recipe, progress)
+        return Checkpoint(trained.about | {"base": job.key["model"]}, trained.weights)
 
-    share(cached(f"verbbert/{key}.safetensors", train, again=job.force), job.output("verbbert"))
+    key = hash_values(job.key, params.model_dump(exclude={"corpus"}), sentences)
+    train_once(job, key, train, cache_folder())

@@ -8,7 +8,7 @@ from driving import commit, momentlab
 from filelock import FileLock
 from hypothesis import settings
 
-from momentlab.models.pretrained import cache_folder
+from momentlab.models.backbones.user_cache import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

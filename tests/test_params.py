@@ -4,9 +4,9 @@ import pytest
 from dvc.utils.serialize import parse_yaml
 
 from momentlab import MomentlabError
-from momentlab.flows.dvc_yaml import updated_dvc_yaml
-from momentlab.params import Params, load_params, parse_setting, updated_text
-from momentlab.pipeline import needed_for
+from momentlab.flows.dvc.stages_file import updated_dvc_yaml
+from momentlab.params import Params
+from momentlab.params_file import load_params, parse_setting, updated_text
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -15,16 +15,6 @@ def test_the_checkout_is_a_workspace_with_the_defaults(tmp_path):
     assert (CHECKOUT / "dvc.yaml").read_text() == updated_dvc_yaml(tmp_path / "none.yaml")
     assert (CHECKOUT / "params.yaml").read_text() == updated_text(tmp_path / "none.yaml", {})
     assert load_params(CHECKOUT / "params.yaml") == Params()
-
-
-def test_a_stage_needs_only_what_it_reads():
-    assert [stage.name for stage in needed_for(["verbbert", "embed"])] == [
-        "scan",
-        "frames",
-        "embed",
-        "corpus",
-        "verbbert",
-    ]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from momentlab.cli.app import JsonFlag, app
-from momentlab.cli.output import print_json, print_moments, print_result, print_table
+from momentlab.cli.printing import print_json, print_moments, print_result, print_table
 from momentlab.console import count, printable, say
 from momentlab.errors import MomentlabError
 from momentlab.storage.files import STANDARD_OUTPUT
@@ -36,7 +36,7 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     for video in found.troubled:
         print(printable(f"{video['video']}: {video['status']}, {video['reason']}"))
     if found.other_files:
-        from momentlab.tasks.library import describe_others
+        from momentlab.library.listing import describe_others
 
         print(printable(f"Other files, not read as videos: {describe_others(found.other_files)}"))
     return None
@@ -180,7 +180,7 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score predictions against annotations. This needs no workspace."""
-    from momentlab import scoring
+    from momentlab.api import scoring
 
     report = scoring.score(predictions, annotations, against)
     if as_json:
@@ -203,7 +203,7 @@ def sql(
     at: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=REVISION", help="Show a Git revision's tables too, as NAME.pseudo_labels."
+            metavar="NAME=REVISION", help="Add a Git revision's or DVC experiment's tables, as NAME.TABLE."
         ),
     ] = None,
 ) -> None:
@@ -226,13 +226,15 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 - importing it gives input() its editing and history.
 
-    connection, text = workspace.connect(revisions), ""
+    connection = workspace.connect(revisions)
+    text = ""
     say("End a statement with a semicolon. `show tables;` lists the tables, and Ctrl-D leaves.")
     while True:
         try:
             text += input("...> " if text else "sql> ") + "\n"
             if text.rstrip().endswith(";"):
-                statement, text = text, ""
+                statement = text
+                text = ""
                 with plain_errors():
                     print_result(connection.execute(statement), form)
         except MomentlabError as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from momentlab.cli.app import JsonFlag, app
-from momentlab.cli.output import print_json, print_moments, print_table
+from momentlab.cli.printing import print_json, print_moments, print_table
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.storage.processes import stop_quietly_on_signals
@@ -33,7 +33,7 @@ UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 @app.command()
 def demo(context: typer.Context) -> None:
     """Run a built-in sample in ./demo, and ask it a question."""
-    from momentlab.sample import QUESTION, write_sample
+    from momentlab.api.demo import QUESTION, write_sample
 
     workspace = context.obj
     if workspace.layout.params.exists() and workspace.layout.setting("videos") != str(Path("sample/videos")):
@@ -124,7 +124,7 @@ def ablate(
 def stage(name: str) -> None:
     """Run one stage here. This is the command in dvc.yaml."""
     stop_quietly_on_signals()
-    from momentlab.flows.stage_command import run_as_command
+    from momentlab.flows.dvc.stage_command import run_as_command
 
     raise typer.Exit(run_as_command(name))
 
@@ -140,6 +140,6 @@ def _with_interval(cell: Any) -> Any:
 
 
 def _parse(settings: list[str] | None) -> dict[str, Any]:
-    from momentlab.params import parse_setting
+    from momentlab.params_file import parse_setting
 
     return dict(map(parse_setting, settings or []))

@@ -1,4 +1,4 @@
-"""A spreadsheet runs a cell that starts like a formula. A leading apostrophe marks it as text."""
+"""Values as cells: of a spreadsheet, of JSON, or of a table for people."""
 
 import math
 import re
@@ -6,10 +6,12 @@ from base64 import b64encode
 from decimal import Decimal
 from typing import Any
 
+MOST_ITEMS = 12
 FORMULA = re.compile(r"'* *[=+\-@\t\r]")
 
 
 def as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula. A leading apostrophe marks it as text."""
     return "'" + cell if FORMULA.match(cell) else cell
 
 
@@ -31,3 +33,13 @@ def plain_value(value: Any) -> Any:
         case dict():
             return {str(key): plain_value(item) for key, item in value.items()}
     return str(value)
+
+
+def shortened(value: Any) -> Any:
+    """For people to read: bytes become their size, and a long list its start."""
+    if isinstance(value, bytes):
+        return f"<{len(value):,} bytes>"
+    if isinstance(value, list | tuple):
+        items = [shortened(item) for item in value[:MOST_ITEMS]]
+        return [*items, "…"] if len(value) > MOST_ITEMS else items
+    return value

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from momentlab.errors import MomentlabError, suggest
-from momentlab.formats.containers import VIDEO_EXTENSIONS
+from momentlab.video.containers import VIDEO_EXTENSIONS
 
 
 class VideoNames:

@@ -11,28 +11,28 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 
 @dataclass(frozen=True)
-class Take:
+class LabelledVideo:
     """A video of the action, with the phase of each frame."""
 
     features: np.ndarray  # (frame, width)
     phases: np.ndarray  # A number for each row. They count up in the order in which the phases happen.
 
 
-def classification(fitted: Sequence[Take], tested: Sequence[Take]) -> float:
+def classification(fitted: Sequence[LabelledVideo], tested: Sequence[LabelledVideo]) -> float:
     """The accuracy of a linear classifier of phases."""
     classifier = LogisticRegression(max_iter=1000).fit(*_joined(fitted))
     return classifier.score(*_joined(tested))
 
 
-def progression(fitted: Sequence[Take], tested: Sequence[Take]) -> float:
+def progression(fitted: Sequence[LabelledVideo], tested: Sequence[LabelledVideo]) -> float:
     """How well a linear fit tells each frame's distance from each boundary between phases, as R²."""
     last = max(video.phases.max() for video in (*fitted, *tested))
 
-    def distances(video: Take) -> np.ndarray:
+    def distances(video: LabelledVideo) -> np.ndarray:
         boundaries = [np.flatnonzero(video.phases <= phase).max(initial=-1) for phase in range(last)]
         return (np.arange(len(video.phases))[:, None] - boundaries) / len(video.phases)
 
-    def inputs_and_targets(videos: Sequence[Take]) -> tuple[np.ndarray, np.ndarray]:
+    def inputs_and_targets(videos: Sequence[LabelledVideo]) -> tuple[np.ndarray, np.ndarray]:
         features, _ = _joined(videos)
         return features, np.vstack([distances(video) for video in videos])
 
@@ -50,7 +50,7 @@ def kendalls_tau(features: Sequence[np.ndarray]) -> float:
     return float(np.nanmean(taus)) if np.isfinite(taus).any() else np.nan
 
 
-def precision_at(top: int, videos: Sequence[Take]) -> float:
+def precision_at(top: int, videos: Sequence[LabelledVideo]) -> float:
     """The share of a frame's nearest frames, in the other videos, that have its phase."""
     shares = []
     for video in videos:
@@ -60,5 +60,5 @@ def precision_at(top: int, videos: Sequence[Take]) -> float:
     return float(np.mean(shares))
 
 
-def _joined(videos: Sequence[Take]) -> tuple[np.ndarray, np.ndarray]:
+def _joined(videos: Sequence[LabelledVideo]) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack([video.features for video in videos]), np.concatenate([video.phases for video in videos])

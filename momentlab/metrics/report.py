@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from momentlab.metrics.grounding import per_query, percent
-from momentlab.metrics.ranking import (
+from momentlab.metrics.average_precision import (
     LENGTHS,
     LEVELS,
     MOMENT_THRESHOLDS,
@@ -16,8 +15,9 @@ from momentlab.metrics.ranking import (
     moment_precision,
     top5_precision,
 )
+from momentlab.metrics.grounding import per_query, percent
 from momentlab.metrics.spans import Spans
-from momentlab.metrics.tubes import tube_overlaps
+from momentlab.metrics.tracks import tube_overlaps
 
 
 @dataclass(frozen=True)

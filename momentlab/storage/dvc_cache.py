@@ -15,11 +15,8 @@ _SHARED_MARK = "momentlab-shared"
 
 class DvcCache:
     def __init__(self, layout: Layout) -> None:
-        from dvc.config import Config
-
         self._layout = layout
-        dvc_folder = layout.home / ".dvc"
-        self.folder = Path(Config(str(dvc_folder))["cache"].get("dir", dvc_folder / "cache"))
+        self.folder = cache_folder_of(layout)
 
     @property
     def is_shared(self) -> bool:
@@ -52,6 +49,17 @@ class DvcCache:
         return any(
             folder.is_mount() or not folder.resolve().is_relative_to(self._layout.home) for folder in folders
         )
+
+
+def cache_folder_of(layout: Layout) -> Path:
+    """The usual place, unless `dvc cache dir` has set another."""
+    dvc_folder = layout.home / ".dvc"
+    settings = [path.read_text(errors="replace") for path in dvc_folder.glob("config*") if path.is_file()]
+    if (dvc_folder / "cache/files").is_dir() and not re.search(r"\bdir\s*=", "".join(settings)):
+        return dvc_folder / "cache"
+    from dvc.config import Config  # Slow to import, and every reader comes through here.
+
+    return Path(Config(str(dvc_folder))["cache"].get("dir", dvc_folder / "cache"))
 
 
 def object_path(md5: str) -> str:

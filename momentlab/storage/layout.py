@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from momentlab.errors import MomentlabError
+from momentlab.stages import OUTPUTS
 from momentlab.storage.files import read_memo, write_durably
 
 # Stored in every table and checkpoint. Raise it, with a migration, when their meaning changes.
@@ -15,25 +17,14 @@ FORMAT_FIELD = "momentlab_format"
 
 STAGE_COMMAND = "momentlab stage"  # It tells our stages in DVC's files from those that the user added.
 
-# Each is a folder with a file per distinct video, so that adding a video rewrites nothing.
-PER_VIDEO_TABLES = ("frames", "embeddings", "carl_features", "events", "nouns", "verbs", "tubes")
-WHOLE_TABLES = ("files", "videos", "corpus", "pseudo_labels", "pseudo_tubes", "predictions", "metrics")
-TABLES = (*PER_VIDEO_TABLES, *WHOLE_TABLES)
 LABEL_VIEWS = ("corrections", "labels")  # No stage makes these.
 
 # The file of no rows in a per-video table's folder, which holds its schema and its notes.
 HEADER = "header.parquet"
 
-OUTPUT_PATHS = {
-    **{table: f"data/{table}" for table in PER_VIDEO_TABLES},
-    **{table: f"data/{table}.parquet" for table in WHOLE_TABLES},
-    "carl": "data/carl.safetensors",
-    "verbbert": "data/verbbert.safetensors",
-    "model": "data/model.safetensors",
-    "curves": "data/curves.csv",
-    "recall": "data/recall.csv",
-    "summary": "metrics.json",
-}
+LEAST_FREE_BYTES = 8 << 20  # A write that fails gives back the little that it had taken.
+
+OUTPUT_PATHS = {name: output.path for name, output in OUTPUTS.items()}
 
 
 def key_path(stage: str) -> str:
@@ -72,6 +63,10 @@ class Layout:
         return self.root / "params.yaml"
 
     @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
     def dvc_lock(self) -> Path:
         return self.root / "dvc.lock"
 
@@ -101,6 +96,10 @@ class Layout:
         settings = ("params.yaml", "dvc.yaml", ".dvc", ".dvcignore", ".gitignore", "data/.gitignore")
         results = ("dvc.lock", "data/keys", *OUTPUT_PATHS.values())
         return [self.local, self.corrections, *(self.root / name for name in (*settings, *results))]
+
+    @property
+    def is_disk_full(self) -> bool:
+        return shutil.disk_usage(self.home).free < LEAST_FREE_BYTES
 
     def make_local(self) -> None:
         """Create `local`, hidden from Git."""

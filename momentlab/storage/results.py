@@ -6,18 +6,21 @@ and readers keep to the copy of it that the run pinned when it began.
 """
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
 
 from momentlab.errors import MomentlabError
-from momentlab.storage.dvc_cache import DvcCache, object_path
+from momentlab.stages import PER_VIDEO_TABLES
+from momentlab.storage.dvc_cache import cache_folder_of, object_path
 from momentlab.storage.files import read_json, read_memo, write_json
 from momentlab.storage.git import GitError, git, try_git
-from momentlab.storage.layout import HEADER, OUTPUT_PATHS, PER_VIDEO_TABLES, STAGE_COMMAND, Layout
+from momentlab.storage.layout import HEADER, OUTPUT_PATHS, STAGE_COMMAND, Layout
 from momentlab.storage.processes import Process, is_alive
+from momentlab.storage.user_tables import UserTable, by_name, is_table
 
 
 class Results(ABC):
@@ -31,6 +34,10 @@ class Results(ABC):
     def folder(self, table: str) -> dict[str, Path]:
         """The files of a per-video table, by name."""
 
+    @property
+    def user_tables(self) -> Mapping[str, UserTable]:
+        return {}
+
     def is_made_from(self, output: str, source: str) -> bool:
         """Whether `output` was made from `source` as it is here. A run that stops early can part them."""
         return True
@@ -41,6 +48,7 @@ class Results(ABC):
         return {name.partition(".")[0]: path for name, path in files if name != HEADER}
 
     def header(self, table: str) -> Path:
+        """The one file that has a table's schema and notes."""
         return self.folder(table)[HEADER] if table in PER_VIDEO_TABLES else self.file(table)
 
 
@@ -61,16 +69,17 @@ class WorkingCopy(Results):
 class Snapshot(Results):
     """The outputs that one version of `dvc.lock` names."""
 
-    def __init__(self, layout: Layout, lock_text: str) -> None:
+    def __init__(self, layout: Layout, lock_text: str, is_past: bool = False) -> None:
         self.lock_text = lock_text
+        self._is_past = is_past
         self._layout = layout
-        self._cache = layout.home / ".dvc" / "cache"
         self.damaged = False
         try:
-            stages = _stages_in(lock_text)
+            stages, self._users_stages = _stages_in(lock_text)
             self._made = {path: md5 for stage in stages for path, md5 in _hashes(stage, "outs").items()}
             self._used = {path: _hashes(stage, "deps") for stage in stages for path in _hashes(stage, "outs")}
         except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+            self._users_stages = []
             self._made = {}
             self._used = {}
             self.damaged = True
@@ -100,10 +109,13 @@ class Snapshot(Results):
 
     @classmethod
     def at(cls, layout: Layout, revision: str) -> Self:
+        """At a Git revision, or else in the DVC experiment of that name."""
         try:
-            return cls(layout, git(layout.root, "show", "--end-of-options", f"{revision}:./dvc.lock"))
+            return cls(layout, _lock_at(layout, revision), is_past=True)
         except GitError as error:
-            raise MomentlabError(f"There is no dvc.lock at {revision!r}. {error}") from None
+            if experiment := _experiment(layout, revision):
+                return cls(layout, _lock_at(layout, experiment), is_past=True)
+            raise MomentlabError(f"No revision or experiment {revision!r} has a dvc.lock. {error}") from None
 
     @property
     def complete(self) -> bool:
@@ -130,13 +142,49 @@ class Snapshot(Results):
     def folder(self, table: str) -> dict[str, Path]:
         return {entry["relpath"]: self._cached(entry["md5"], table) for entry in read_json(self.file(table))}
 
+    @cached_property
+    def user_tables(self) -> Mapping[str, UserTable]:
+        outputs = (entry for stage in self._users_stages for entry in stage.get("outs", []))
+        return by_name(table for entry in outputs for table in self._tables_in(entry))
+
+    def _tables_in(self, entry: dict[str, str]) -> Iterator[UserTable]:
+        hashes = {entry["path"]: entry.get("md5", "")}
+        if entry["path"].startswith("data") and entry.get("md5", "").endswith(".dir"):
+            listing = read_json(self._locate(entry["md5"]), [])
+            hashes = {f"{entry['path']}/{member['relpath']}": member["md5"] for member in listing}
+        for path in filter(is_table, hashes):
+            file = self._locate(hashes[path])
+            # An output with `cache: false` exists only in the workspace.
+            yield UserTable(path, file if file.is_file() or self._is_past else self._layout.root / path)
+
     def _cached(self, md5: str, output: str) -> Path:
-        place = object_path(md5)
-        if not (self._cache / place).exists():
-            self._cache = DvcCache(self._layout).folder  # Slow to ask, and needed only after `dvc cache dir`.
-            if not (self._cache / place).exists():
-                raise MomentlabError(f"{output!r} is not in DVC's cache. Run `dvc pull` or `momentlab run`.")
-        return self._cache / place
+        path = self._locate(md5)
+        if not path.exists():
+            raise MomentlabError(f"{output!r} is not in DVC's cache. Run `dvc pull` or `momentlab run`.")
+        return path
+
+    def _locate(self, md5: str) -> Path:
+        return self._cache / object_path(md5)
+
+    @cached_property
+    def _cache(self) -> Path:
+        return cache_folder_of(self._layout)
+
+
+def _lock_at(layout: Layout, revision: str) -> str:
+    return git(layout.root, "show", "--end-of-options", f"{revision}:./dvc.lock")
+
+
+def _experiment(layout: Layout, name: str) -> str | None:
+    """DVC keeps it as refs/exps/COMMIT/NAME, with a slash after the commit's second digit."""
+    references = git(layout.root, "for-each-ref", "--format=%(refname)", "refs/exps/??/*/*").split()
+    named = [reference for reference in references if reference.rpartition("/")[2] == name]
+    if len(named) > 1:
+        head = git(layout.root, "rev-parse", "HEAD").strip()
+        named = [reference for reference in named if f"/{head[:2]}/{head[2:]}/" in reference] or named
+    if len(named) > 1:
+        raise MomentlabError(f"Several commits have an experiment {name!r}. Give one of {', '.join(named)}.")
+    return named[0] if named else None
 
 
 def last_good_lock(layout: Layout) -> str:
@@ -148,10 +196,12 @@ def _pin_path(layout: Layout) -> Path:
 
 
 @lru_cache(maxsize=4)
-def _stages_in(lock_text: str) -> list:
+def _stages_in(lock_text: str) -> tuple[list, list]:
+    """Ours, and the user's."""
     # Every value is read as text, so the version of YAML does not matter. Every reader waits for this.
     stages = yaml.load(lock_text, yaml.CBaseLoader)["stages"] if lock_text else {}
-    return [stage for name, stage in stages.items() if stage["cmd"] == f"{STAGE_COMMAND} {name}"]
+    ours = {name for name, stage in stages.items() if stage["cmd"] == f"{STAGE_COMMAND} {name}"}
+    return [stages[name] for name in ours], [stages[name] for name in stages if name not in ours]
 
 
 def _hashes(stage: Any, side: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The schema of every table, and reading and writing them as Parquet."""
+"""Reading and writing the declared tables as Parquet."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,81 +11,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from momentlab.errors import MomentlabError
+from momentlab.stages import OUTPUTS
 from momentlab.storage.files import replacing
 from momentlab.storage.layout import FORMAT_FIELD, FORMAT_VERSION, check_format
 
 Row = dict[str, Any]
 NOTES_FIELD = "momentlab_notes"
 
-_TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()
-_VIDEO = {"video": _TEXT, "video_id": _TEXT}
-_SPAN = {"start_seconds": _REAL, "end_seconds": _REAL}
-_FRAME = {"video_id": _TEXT, "frame": _INTEGER, "time_seconds": _REAL, **_SPAN}
-_WORD = {"video_id": _TEXT, "event_id": _INTEGER, "rank": _INTEGER, "word": _TEXT, "score": _REAL}
-_WORDS = {"nouns": pa.list_(_TEXT), "verbs": pa.list_(_TEXT)}
-_BOX = dict.fromkeys(("time_seconds", "x0", "y0", "x1", "y1"), _REAL)
-_VECTOR = {"embedding": pa.list_(pa.float16())}
-_USE = pa.struct({"verb": _TEXT, "link": _TEXT, "noun": _TEXT})
 
-_COLUMNS = {
-    "files": {
-        **_VIDEO,
-        "path": pa.binary(),
-        "size_bytes": _INTEGER,
-        "file_hash": _TEXT,
-        "features": pa.binary(),
-        "reason": _TEXT,
-    },
-    "videos": {
-        **_VIDEO,
-        "status": _TEXT,
-        "reason": _TEXT,
-        "duration_seconds": _REAL,
-        "width": _INTEGER,
-        "height": _INTEGER,
-        "frames": _INTEGER,
-        "reader": _TEXT,
-    },
-    "frames": {**_FRAME, "picture": pa.binary()},
-    "embeddings": {**_FRAME, **_VECTOR},
-    "carl_features": {**_FRAME, **_VECTOR},
-    "events": {"video_id": _TEXT, "event_id": _INTEGER, "window_id": _INTEGER, "kind": _TEXT, **_SPAN},
-    "nouns": {**_WORD, "source": _TEXT, "detections": pa.list_(pa.struct(_BOX | {"score": _REAL}))},
-    "verbs": {**_WORD, "source": _TEXT, "phrase": _TEXT},
-    "tubes": {
-        "video_id": _TEXT,
-        "tube_id": _INTEGER,
-        "label": _TEXT,
-        "frame": _INTEGER,
-        **_BOX,
-        "score": _REAL,
-        **_VECTOR,
-    },
-    "corpus": {"sentence": _TEXT, **_WORDS, "uses": pa.list_(_USE)},
-    "pseudo_labels": {**_VIDEO, "event_id": _INTEGER, **_SPAN, **_WORDS, "query": _TEXT, "confidence": _REAL},
-    "pseudo_tubes": {
-        **_VIDEO,
-        "event_id": _INTEGER,
-        "tube_id": _INTEGER,
-        "label": _TEXT,
-        **_SPAN,
-        "query": _TEXT,
-        "source": _TEXT,
-        "boxes": pa.list_(pa.struct(_BOX)),
-    },
-    "predictions": {"system": _TEXT, "qid": _TEXT, "video": _TEXT, "query": _TEXT, **_SPAN, "iou": _REAL},
-    "metrics": {
-        "system": _TEXT,
-        "metric": _TEXT,
-        "value": _REAL,
-        "low": _REAL,
-        "high": _REAL,
-        "truth": _TEXT,
-    },
-}
+def _arrow_type(kind: Any) -> pa.DataType:
+    if isinstance(kind, list):
+        return pa.list_(_arrow_type(kind[0]))
+    if isinstance(kind, dict):
+        return pa.struct({name: _arrow_type(inner) for name, inner in kind.items()})
+    return pa.type_for_alias(kind)
+
+
 SCHEMAS = {
-    name: pa.schema(columns, metadata={FORMAT_FIELD: str(FORMAT_VERSION)})
-    for name, columns in _COLUMNS.items()
+    name: pa.schema(_arrow_type(output.columns), metadata={FORMAT_FIELD: str(FORMAT_VERSION)})
+    for name, output in OUTPUTS.items()
+    if output.columns
 }
 
 

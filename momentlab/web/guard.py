@@ -30,7 +30,8 @@ def is_loopback(host: str | None) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._digest = app, token and _digest(token)
+        self._app = app
+        self._digest = token and _digest(token)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -43,7 +44,8 @@ class Guard:
         await (answer or self._app)(scope, receive, with_headers)
 
     def _answer_instead(self, request: Request) -> Response | None:
-        headers, host = request.headers, request.headers.get("host", "")
+        headers = request.headers
+        host = headers.get("host", "")
         # Another site can point its own name at this machine, but cannot then know the token.
         if not self._digest and not is_loopback(_name_in(host)):
             return _refusal(403, "This page answers only to localhost.")

@@ -1,0 +1,1 @@
+"""Pretrained networks that stay frozen, and running them quickly."""

@@ -1,0 +1,149 @@
+"""Running a frozen network quickly: through OpenVINO on a CPU, and in half precision on a GPU.
+
+Each network is defined once, in PyTorch. Its conversion is cached, and from then on a CPU needs
+neither PyTorch nor transformers.
+"""
+
+import logging
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from momentlab.console import say
+from momentlab.models.backbones.device import choose_device, to_device
+from momentlab.models.backbones.pretrained import Pretrained
+from momentlab.models.backbones.user_cache import cached
+from momentlab.storage.files import hash_values
+
+if TYPE_CHECKING:
+    import torch
+
+# Raise this when a definition in `definitions.py` changes, so that old conversions are not used.
+DEFINITIONS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Definition:
+    module: "torch.nn.Module"
+    example: "torch.Tensor"  # One input, without a batch axis.
+    any_size: bool = False  # Whether a picture's height and width may differ from the example's.
+
+
+class Network(Protocol):
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The output for each input, in order. Inputs are drawn only a little ahead."""
+
+
+def load_network(
+    model: Pretrained, part: str, define: Callable[[], Definition], precision: str = "half"
+) -> Network:
+    """`precision` is int8, which runs on the CPU; half, where the hardware has it; or full."""
+    is_full = precision == "full"
+    if precision != "int8" and choose_device() == "cuda":
+        return TorchNetwork(define().module, "cuda", is_full)
+    if precision == "int8" and not _has_vnni():
+        precision = "int7"
+
+    def convert(folder: Path) -> None:
+        say(f"Converting the {part} of {model.source} for this CPU. This happens once.")
+        _convert(define(), folder, precision)
+
+    name = f"converted/{model.revision}-{part.replace(' ', '-')}-{DEFINITIONS_VERSION}"
+    name += "" if precision == "half" else f"-{precision}"
+    return OpenVinoNetwork(cached(name, convert) / "model.xml", is_full)
+
+
+class OpenVinoNetwork:
+    """Runs one input on each core. With no batches, an output never depends on its neighbours."""
+
+    def __init__(self, path: Path, is_full: bool) -> None:
+        import openvino
+
+        core = openvino.Core()
+        options = {"PERFORMANCE_HINT": "THROUGHPUT"}
+        if is_full:  # Left alone, OpenVINO takes 16 bits wherever the CPU has them.
+            options["INFERENCE_PRECISION_HINT"] = "f32"
+
+        def compile_with(cache: Path) -> Any:
+            return core.compile_model(path, "CPU", options | {"CACHE_DIR": str(cache)})
+
+        # Compiling takes seconds. OpenVINO can cache the result, but does not write it in one step.
+        key = hash_values(str(path), openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
+        self._model = compile_with(cached(f"compiled/{key}", compile_with))
+        # One more than can run, so that a core never waits for Python to prepare its next input.
+        self._in_flight = self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
+
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        running: deque = deque()
+
+        def finish_oldest() -> np.ndarray:
+            running[0].wait()
+            return running[0].get_output_tensor().data[0].copy()
+
+        for item in inputs:
+            if len(running) < self._in_flight:
+                running.append(self._model.create_infer_request())
+            else:
+                yield finish_oldest()
+                running.rotate(-1)
+            running[-1].start_async(item[None])
+        while running:
+            yield finish_oldest()
+            running.popleft()
+
+
+class TorchNetwork:
+    BATCH = 64
+
+    def __init__(self, module: "torch.nn.Module", device: str, is_full: bool = False) -> None:
+        self._module = module.eval().to(device)
+        self._device = device
+        self._is_full = is_full
+
+    def __call__(self, inputs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        import torch
+
+        # Only pictures of one size share a batch: padding would change what a detector sees.
+        groups = (alike for _, alike in groupby(inputs, key=np.shape))
+        running = None
+        for batch in (batch for alike in groups for batch in _batches(alike, self.BATCH)):
+            # A GPU was at work on the last batch while this one was being prepared.
+            if running is not None:
+                yield from running.float().cpu().numpy()
+            with torch.inference_mode(), torch.autocast(self._device, torch.float16, not self._is_full):
+                running = self._module(to_device(torch.from_numpy(batch), self._device))
+        if running is not None:
+            yield from running.float().cpu().numpy()
+
+
+def _batches(inputs: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    while batch := list(islice(inputs, size)):
+        yield np.stack(batch)
+
+
+def _convert(definition: Definition, folder: Path, precision: str) -> None:
+    import openvino
+    import torch
+
+    example = definition.example[None]
+    shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
+        converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
+    if precision in ("int7", "int8"):
+        logging.getLogger("torch.utils.cpp_extension").disabled = True  # NNCF has it look for CUDA.
+        from momentlab.models.backbones.quantising import quantise
+
+        converted = quantise(converted, seven_bit_weights=precision == "int7")
+    folder.mkdir()
+    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=precision == "half")
+
+
+def _has_vnni() -> bool:
+    described = Path("/proc/cpuinfo")
+    return described.exists() and "vnni" in described.read_text()

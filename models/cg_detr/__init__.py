@@ -1,0 +1,1 @@
+"""CG-DETR: Correlation-Guided Query-Dependency Calibration (Moon et al., 2023)."""

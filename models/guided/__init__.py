@@ -1,0 +1,1 @@
+"""`guided`, the default model, and `similarity`, which is the same with fixed weights."""

@@ -1,0 +1,1 @@
+"""The methods behind pseudo-labels: events, nouns, verbs, phrases and tubes."""

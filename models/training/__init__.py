@@ -1,0 +1,1 @@
+"""The training loop, checkpoints, and the parts that several networks share."""

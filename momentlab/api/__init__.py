@@ -1,0 +1,1 @@
+"""What `Workspace` does besides running and searching."""

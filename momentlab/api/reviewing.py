@@ -1,0 +1,105 @@
+"""Reviewing pseudo-labels: which to look at next, and saving a verdict."""
+
+from typing import Any
+
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotation import check_query
+from momentlab.storage.corrections import UNREVIEWED, VERDICTS, every_line, read_corrections, save_correction
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Results
+from momentlab.storage.sql import select
+
+_SPAN_AND_WORDS = ("start_seconds", "end_seconds", "query")
+_EVERY_LABEL = """
+with every as (from labels union all by name from corrections where verdict = 'rejected')
+select video, video_id, label_id, event_id, start_seconds, end_seconds, query, nouns, verbs, confidence,
+    verdict, duration_seconds
+from every join videos using (video, video_id)
+where coalesce(video = $video, true) and coalesce(label_id = $label, true)
+    and (verdict = $new or not $only_new)
+qualify row_number() over (partition by label_id order by video) = 1
+order by confidence, label_id limit $most
+"""
+_OWN_WORDS = """
+select nouns, verbs from pseudo_labels
+where video_id = $video_id and query = $query and start_seconds < $end and end_seconds > $start
+order by abs(start_seconds - $start) + abs(end_seconds - $end), event_id limit 1
+"""
+
+
+def find_labels(
+    results: Results,
+    layout: Layout,
+    video: str | None = None,
+    label_id: str | None = None,
+    only_new: bool = False,
+    most: int | None = None,
+) -> list[dict[str, Any]]:
+    """The least sure first, with the rejected ones. Copies of a video count once."""
+    saved = read_corrections(layout)  # Read first: a revision that is too old is refused, and loses nothing.
+    values = {"video": video, "label": label_id, "new": UNREVIEWED, "only_new": only_new, "most": most}
+    return [
+        row | {"revision": saved.get(row["label_id"], {"revision": 0})["revision"]}
+        for row in select(results, layout, _EVERY_LABEL, values)
+    ]
+
+
+def correct(
+    results: Results,
+    layout: Layout,
+    label_id: str,
+    verdict: str,
+    changes: dict[str, Any],
+    revision: int | None,
+) -> dict[str, Any]:
+    if verdict not in VERDICTS:
+        raise MomentlabError(f"A verdict is one of {', '.join(VERDICTS)}, not {verdict!r}.")
+    found = find_labels(results, layout, label_id=label_id)
+    if not found:
+        raise MomentlabError(f"There is no label {label_id!r}. A run may have replaced it.")
+    label = found[0] | {f"original_{name}": found[0][name] for name in _SPAN_AND_WORDS}
+    if label["verdict"] != UNREVIEWED:
+        label |= read_corrections(layout)[label_id] | {"video": label["video"]}
+    original = {name: label[f"original_{name}"] for name in _SPAN_AND_WORDS}
+    given = {name: value for name, value in changes.items() if value is not None}
+    corrected = _checked(label | (original if verdict == UNREVIEWED else given))
+    if corrected["query"] != label["query"]:
+        corrected |= _nouns_and_verbs(results, layout, corrected)
+    if verdict in ("accepted", "edited"):
+        verdict = "accepted" if all(corrected[name] == original[name] for name in original) else "edited"
+    return corrected | save_correction(layout, corrected | {"verdict": verdict}, revision)
+
+
+def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) -> dict[str, list[str]]:
+    """Those that the label had with this wording before. Only a new wording goes to the simplifier."""
+    if label["query"] == label["original_query"]:
+        values = {
+            "video_id": label["video_id"],
+            "query": label["query"],
+            "start": label["original_start_seconds"],
+            "end": label["original_end_seconds"],
+        }
+        if own := select(results, layout, _OWN_WORDS, values):
+            return own[0]
+    for line in reversed(every_line(layout)):
+        earlier = line.record
+        if earlier["label_id"] == label["label_id"] and earlier["query"] == label["query"]:
+            return {"nouns": earlier["nouns"], "verbs": earlier["verbs"]}
+
+    from momentlab.models.labelling.simplifier import simplify
+
+    words = simplify(label["query"])
+    return {"nouns": list(words.nouns), "verbs": list(words.verbs)}
+
+
+def _checked(label: dict[str, Any]) -> dict[str, Any]:
+    try:
+        check_query(label["query"])
+    except ValueError as error:
+        raise MomentlabError(f"Cannot save: {error}.") from None
+    start = label["start_seconds"]
+    end = label["end_seconds"]
+    duration = label["duration_seconds"]
+    if not 0 <= start < min(end, duration) or not end <= duration + 0.01:
+        raise MomentlabError(f"Cannot save {start} to {end}: a span runs forwards, within 0 to {duration} s.")
+    return label | {"query": " ".join(label["query"].split()), "end_seconds": min(end, duration)}

@@ -1,0 +1,1 @@
+"""From a sentence to moments, and from one video to another."""

@@ -1,0 +1,163 @@
+"""Answering one query about one video. `evaluate`, `predict` and `search` all come through here."""
+
+import pkgutil
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+from PIL import Image
+
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.formats.annotation import CLIP_SECONDS, check_query
+from momentlab.library.catalogue import Catalogue
+from momentlab.library.stored import encoder_of, matches_text, read_timeline
+from momentlab.models.guided.model import SpanModel
+from momentlab.models.labelling.vocabulary import embed_nouns, starter_nouns
+from momentlab.models.query import UNMATCHED, Query, ScoredSpan, make_queries
+from momentlab.models.registry import MODELS, SIMILARITY, ModelSpec, model_spec
+from momentlab.models.timeline import Timeline
+from momentlab.models.training.checkpoints import Checkpoint, read_about
+from momentlab.search.moments import Moment
+from momentlab.search.relevance import Relevance
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Results, Snapshot
+from momentlab.storage.tables import read_notes
+
+# Predictions may overlap this much, as a second guess at the same moment is often the better one.
+PREDICTION_OVERLAP = 0.5
+KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hours of video.
+SAMPLED_VIDEOS = 32
+SAMPLED_FRAMES = 16
+
+
+class Finder:
+    def __init__(self, results: Results, layout: Layout) -> None:
+        self.results = results
+        self.layout = layout
+        # A stage works on what `scan` saw, whatever has happened to the files since.
+        self.catalogue = Catalogue(results, layout if isinstance(results, Snapshot) else None)
+        self.matches_text = matches_text(results)
+        self.encoder = encoder_of(results, layout)
+        self.spec = _usable_model(results, self.catalogue)
+        self._timelines: LRUCache[str, Timeline] = LRUCache(KEPT_BYTES, _size_in_cache)
+
+    @cached_property
+    def model(self) -> Any:
+        if self.spec is SIMILARITY:
+            return SpanModel()
+        checkpoint = Checkpoint.load(self.results.file("model"), self.layout)
+        return pkgutil.resolve_name(self.spec.load)(checkpoint, self.encoder)
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        # Ids are hashes, so the lowest are a random sample that does not depend on names.
+        by_id = self.catalogue.by_id
+        videos = [self.timeline(by_id[video_id][0]) for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
+        frames = [video.vectors[:: 1 + len(video) // SAMPLED_FRAMES] for video in videos]
+        return Relevance(embed_nouns(self.encoder, starter_nouns()), np.concatenate(frames))
+
+    @cached_property
+    def frames(self) -> dict[str, Path]:
+        return self.results.parts("frames")
+
+    def timeline(self, video: str) -> Timeline:
+        video_id = self.catalogue.ids[video]
+        if video_id not in self._timelines:
+            frames = self.frames[video_id] if self.spec.needs_frames else None
+            name = self.catalogue.by_id[video_id][0]
+            self._timelines[video_id] = read_timeline(self.catalogue.embeddings[video_id], frames, name)
+        return self._timelines[video_id]
+
+    def read_sentences(self, sentences: Sequence[str]) -> list[Query]:
+        try:
+            for sentence in sentences:
+                check_query(sentence)
+        except ValueError as error:
+            raise MomentlabError(f"Cannot search: {error}.") from None
+        if not self.matches_text:
+            return [Query(sentence, None) for sentence in sentences]
+        return make_queries(sentences, self.encoder.embed_texts)
+
+    def read(self, query: str | Image.Image) -> Query:
+        if isinstance(query, str):
+            return self.read_sentences([query])[0]
+        if not self.matches_text:
+            raise MomentlabError(f"Searching by a picture {UNMATCHED}")
+        return Query(None, next(self.encoder.embed_pictures([query.convert("RGB")])))
+
+    def locate(
+        self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP
+    ) -> Iterator[ScoredSpan]:
+        # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
+        model = self.model if query.text else SpanModel()
+        timeline = self.timeline(video).within(query.within)
+        for (start, end), confidence in model.locate(timeline, query, most_overlap):
+            yield ScoredSpan((round(start, 3), round(end, 3)), confidence)
+
+    def moments(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Moment]:
+        """The model's spans. No score is above an earlier one, so that sorting keeps the model's order."""
+        ceiling = np.inf
+        for span, score in self.locate(video, query, most_overlap):
+            if self.matches_text:
+                score = self.relevance.of_span(self.timeline(video), query, span)
+            ceiling = min(ceiling, score)
+            yield Moment(video, *span, round(ceiling, 4))
+
+    def curve(self, video: str, query: Query) -> np.ndarray:
+        """A score for each step, on the scale of `moments` wherever a text encoder matches the features."""
+        timeline = self.timeline(video)
+        if self.matches_text:
+            return timeline.vectors @ self.relevance.probe(query)
+        if self.spec.gives_saliency:
+            return self.model.answer(timeline, query).saliency
+        inside = np.zeros(len(timeline))  # The other models say no more than where their span is.
+        best = next(self.locate(video, query))
+        inside[timeline.steps_of(*best.span)] = 1
+        return inside
+
+    def highlights(self, video: str, query: Query) -> list[float]:
+        """A score for each clip of two seconds, as QVHighlights and TVSum want it."""
+        timeline = self.timeline(video)
+        clips = max(1, timeline.duration_seconds // CLIP_SECONDS)
+        middles = (np.arange(clips) + 0.5) * CLIP_SECONDS
+        if self.spec.gives_saliency:
+            curve = self.model.answer(timeline, query).saliency
+        else:
+            curve = self.curve(video, query)
+        return np.interp(middles, timeline.middles, curve).round(4).tolist()
+
+    def word_attention(self, video: str, query: Query) -> list[tuple[str, np.ndarray]]:
+        """Each word of the sentence, with the share of each step's attention that it gets."""
+        if not self.spec.gives_word_attention or not query.text:
+            able = " or ".join(name for name, spec in MODELS.items() if spec.gives_word_attention)
+            raise MomentlabError(
+                f"Only train.model={able} can say how much each word of a sentence mattered."
+            )
+        attention = self.model.answer(self.timeline(video), query).attention
+        words = self.encoder.words_of(query.text)
+        return [(word, attention[:, tokens].sum(axis=1)) for word, tokens in words]
+
+
+def _usable_model(results: Results, catalogue: Catalogue) -> ModelSpec:
+    """The trained model, if it was trained on embeddings like these."""
+    if not results.has("model"):
+        return SIMILARITY
+    about = read_about(results.file("model"))
+    features = read_notes(results.header("embeddings"))
+    # Imported features do not say what made them, but a video's id covers its features.
+    knows_none = about["videos"] and catalogue.embeddings.keys().isdisjoint(about["videos"])
+    if about["features"] == features and not ("imported" in features and knows_none):
+        return model_spec(about["model"])
+    say(
+        "warning: the model was trained on other embeddings or another sampling rate, so "
+        "`similarity` answers in its place. `momentlab run` trains it again."
+    )
+    return SIMILARITY
+
+
+def _size_in_cache(video: Timeline) -> int:
+    return min(video.vectors.nbytes, KEPT_BYTES)  # A larger one would be refused.

@@ -1,0 +1,242 @@
+"""The stages and their tables, declared once. `dvc.yaml`, the flow and the SQL views come from this."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from momentlab.declarations import (
+    BYTES,
+    INTEGER,
+    REAL,
+    TEXT,
+    VECTOR,
+    Condition,
+    Output,
+    Stage,
+    file,
+    per_video_table,
+    table,
+)
+from momentlab.errors import MomentlabError, suggest
+from momentlab.models.registry import MODELS, is_plugin, model_spec
+
+_VIDEO = {"video": TEXT, "video_id": TEXT}
+_SPAN = {"start_seconds": REAL, "end_seconds": REAL}
+_FRAME = {"frame": INTEGER, "time_seconds": REAL, **_SPAN}
+_WORD = {"event_id": INTEGER, "rank": INTEGER, "word": TEXT, "score": REAL, "source": TEXT}
+_WORDS = {"nouns": [TEXT], "verbs": [TEXT]}
+_BOX = {"time_seconds": REAL, "x0": REAL, "y0": REAL, "x1": REAL, "y1": REAL}
+
+
+def _carl_is_on(params: Any) -> bool:
+    return params.carl.mode != "off"
+
+
+def _tubes_are_needed(params: Any) -> bool:
+    uses_pseudo_labels = params.train.pretrain or not params.train.annotations
+    learns_from_tubes = model_spec(params.train.model).learns_from == "pseudo_tubes"
+    return params.tubes.always or (uses_pseudo_labels and learns_from_tubes)
+
+
+def _model_is(name: str) -> Condition:
+    return lambda params: params.train.model == name
+
+
+_DECLARED = (
+    Stage(
+        "scan",
+        inputs=(),
+        outputs=(
+            table(
+                "files", **_VIDEO, path=BYTES, size_bytes=INTEGER, file_hash=TEXT, features=BYTES, reason=TEXT
+            ),
+        ),
+        params=(),
+    ),
+    Stage(
+        "frames",
+        inputs=("files",),
+        outputs=(
+            per_video_table("frames", **_FRAME, picture=BYTES),
+            table(
+                "videos",
+                **_VIDEO,
+                status=TEXT,
+                reason=TEXT,
+                duration_seconds=REAL,
+                width=INTEGER,
+                height=INTEGER,
+                frames=INTEGER,
+                reader=TEXT,
+            ),
+        ),
+        params=("frames", "features"),
+        version=2,
+        reads_videos=True,
+    ),
+    Stage(
+        "embed",
+        inputs=("frames",),
+        outputs=(per_video_table("embeddings", **_FRAME, embedding=VECTOR),),
+        params=("embed",),
+        uses_gpu=True,
+        model="embed.model",
+        precision="embed.precision",
+    ),
+    Stage(
+        "carl",
+        inputs=("embeddings", "frames"),
+        outputs=(file("carl", ".safetensors"),),
+        params=("carl",),
+        is_on=_carl_is_on,
+        backbones={"carl.image_model": lambda params: params.carl.mode == "frames"},
+    ),
+    Stage(
+        "carl_features",
+        inputs=("embeddings", "frames", "carl"),
+        outputs=(per_video_table("carl_features", **_FRAME, embedding=VECTOR),),
+        params=("carl.mode",),
+        is_on=_carl_is_on,
+        uses_gpu=True,
+    ),
+    Stage(
+        "events",
+        inputs=("embeddings", "carl_features", "frames"),
+        outputs=(per_video_table("events", event_id=INTEGER, window_id=INTEGER, kind=TEXT, **_SPAN),),
+        params=("events",),
+        version=2,
+        plugin="events.method",
+    ),
+    Stage(
+        "nouns",
+        inputs=("events", "frames", "embeddings"),
+        outputs=(per_video_table("nouns", **_WORD, detections=[_BOX | {"score": REAL}]),),
+        params=("nouns",),
+        uses_gpu=True,
+        model="nouns.detector",
+        plugin="nouns.method",
+        resources=("momentlab.models.labelling/starter_nouns.txt",),
+    ),
+    Stage(
+        "corpus",
+        inputs=(),
+        outputs=(
+            table("corpus", sentence=TEXT, **_WORDS, uses=[{"verb": TEXT, "link": TEXT, "noun": TEXT}]),
+        ),
+        params=("verbbert.corpus",),
+        files="verbbert.corpus",
+        resources=("momentlab.tasks.corpus/starter_corpus.txt",),
+    ),
+    Stage(
+        "verbbert",
+        inputs=("corpus",),
+        outputs=(file("verbbert", ".safetensors"),),
+        params=("verbbert",),
+        is_on=lambda params: not is_plugin(params.verbs.method),
+        model="verbbert.model",
+    ),
+    Stage(
+        "verbs",
+        inputs=("nouns", "events", "embeddings", "frames", "verbbert", "corpus"),
+        outputs=(per_video_table("verbs", **_WORD, phrase=TEXT),),
+        params=("verbs",),
+        uses_gpu=True,
+        plugin="verbs.method",
+    ),
+    Stage(
+        "tubes",
+        inputs=("embeddings", "frames"),
+        outputs=(
+            per_video_table(
+                "tubes", tube_id=INTEGER, label=TEXT, frame=INTEGER, **_BOX, score=REAL, embedding=VECTOR
+            ),
+        ),
+        params=("nouns.detector", "nouns.threshold"),
+        is_on=_tubes_are_needed,
+        uses_gpu=True,
+        model="nouns.detector",
+    ),
+    Stage(
+        "label",
+        inputs=("videos", "events", "nouns", "verbs", "tubes", "embeddings"),
+        outputs=(
+            table(
+                "pseudo_labels", **_VIDEO, event_id=INTEGER, **_SPAN, **_WORDS, query=TEXT, confidence=REAL
+            ),
+            table(
+                "pseudo_tubes",
+                **_VIDEO,
+                event_id=INTEGER,
+                tube_id=INTEGER,
+                label=TEXT,
+                **_SPAN,
+                query=TEXT,
+                source=TEXT,
+                boxes=[_BOX],
+            ),
+        ),
+        params=("label",),
+    ),
+    Stage(
+        "train",
+        inputs=("pseudo_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
+        outputs=(file("model", ".safetensors"), file("curves", ".csv")),
+        params=("train", *(spec.section for spec in MODELS.values() if spec.section)),
+        version=2,
+        files="train.annotations",
+        backbones={
+            parameter: _model_is(spec.name) for spec in MODELS.values() for parameter in spec.backbones
+        },
+        plugin="train.model",
+        reads_corrections=True,
+    ),
+    Stage(
+        "evaluate",
+        inputs=("model", "videos", "embeddings", "frames", "pseudo_labels", "nouns", "tubes"),
+        outputs=(
+            table("predictions", system=TEXT, qid=TEXT, video=TEXT, query=TEXT, **_SPAN, iou=REAL),
+            table("metrics", system=TEXT, metric=TEXT, value=REAL, low=REAL, high=REAL, truth=TEXT),
+            Output("summary", "metrics.json", is_metrics=True),
+            file("recall", ".csv"),
+        ),
+        params=("evaluate",),
+        version=2,
+        files="evaluate.annotations",
+    ),
+)
+
+STAGES = {stage.name: stage for stage in _DECLARED}
+KEYED_STAGES = _DECLARED[1:]  # scan writes a key for each of the others.
+OUTPUTS = {output.name: output for stage in _DECLARED for output in stage.outputs}
+MAKERS = {output.name: stage for stage in _DECLARED for output in stage.outputs}
+TABLES = tuple(name for name, output in OUTPUTS.items() if output.columns)
+PER_VIDEO_TABLES = tuple(name for name, output in OUTPUTS.items() if output.per_video)
+
+FILE_PARAMETERS = {stage.files for stage in _DECLARED if stage.files}
+MODEL_PARAMETERS = {name for stage in _DECLARED for name in (stage.model, *stage.backbones) if name}
+PATH_PARAMETERS = FILE_PARAMETERS | MODEL_PARAMETERS
+
+
+def stage_named(name: str) -> Stage:
+    if name not in STAGES:
+        raise MomentlabError(f"There is no stage {name!r}. {suggest(name, STAGES)}")
+    return STAGES[name]
+
+
+def needed_for(targets: Iterable[str]) -> list[Stage]:
+    """The target stages and all that they depend on, in running order. No targets means every stage."""
+    needed = {"scan", *(stage_named(name).name for name in targets or STAGES)}
+    for stage in reversed(_DECLARED):
+        if stage.name in needed:
+            needed.update(MAKERS[name].name for name in stage.inputs)
+    return [stage for stage in _DECLARED if stage.name in needed]
+
+
+def affected_by(parameters: Iterable[str]) -> list[Stage]:
+    """The stages that read these parameters' sections, and all that depend on them, in running order."""
+    sections = {name.partition(".")[0] for name in parameters}
+    affected: list[Stage] = []
+    for stage in _DECLARED:
+        reads_one = any(name.partition(".")[0] in sections for name in stage.params)
+        if reads_one or any(MAKERS[name] in affected for name in stage.inputs):
+            affected.append(stage)
+    return affected

@@ -1,0 +1,180 @@
+"""Reading a video front to back with PyAV: each picture upright, at the time when a player shows it."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import av
+from PIL import Image
+
+from momentlab import limits
+from momentlab.video.colour import to_rgb
+from momentlab.video.containers import PICTURE_DEMUXERS
+from momentlab.video.geometry import QUARTER_TURNS, Geometry, GeometryTracker, check_size, fit
+from momentlab.video.opening import ByteRange, Demuxer, UnreadableError, open_file
+from momentlab.video.recording import CLOCK_JUMP_SECONDS, Recording
+from momentlab.video.tracks import STILL_REASON
+from momentlab.video.transport_stream import recording_ranges
+
+CLOCK_SETBACK_SECONDS = 0.5  # A clock that goes back by more has restarted.
+REMEMBERED_FILES = 64
+
+# Splitting a transport stream reads all of it, which is too slow to repeat for each clip.
+_known_ranges: dict[tuple[Path, int, int], list[tuple[int, int]]] = {}
+
+
+@dataclass(frozen=True)
+class DecodedFrame:
+    """Making a picture of a frame costs time, so that is left until one is wanted."""
+
+    start_seconds: float
+    end_seconds: float
+    picture: Callable[[], Image.Image]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch over which the file's clock runs on. A stamp less `origin_seconds` is a time in the video."""
+
+    content: ByteRange
+    start_seconds: float
+    origin_seconds: float
+
+
+class Video:
+    """Call `frames` once. It fills in `segments` as it goes, and `problem` at the end."""
+
+    def __init__(self, content: ByteRange, long_side: int, on_progress: Callable[[], None]) -> None:
+        self.problem: str | None = None  # Why some of the video could not be read.
+        self.segments: list[Segment] = []
+        self._long_side = long_side
+        self._is_damaged = False
+        self._has_sought = False
+        self._is_joined = False
+        self._recordings = self._open_recordings(content, on_progress)
+        self.recording = next(self._recordings)  # The first. Most files have no other.
+        # As displayed, once a picture has been made.
+        self.size = (self.recording.stream.width, self.recording.stream.height)
+        _check_duration(self.recording.declared_seconds)
+
+    def close(self) -> None:
+        self._recordings.close()
+
+    def seek(self, seconds: float) -> bool:
+        """Go to a key frame about then, if the file has the times for it. Call this before `frames`."""
+        origin = self.recording.first_stamp_seconds
+        if origin is not None and not self._is_joined:
+            self._has_sought = self.recording.demuxer.seek(origin + seconds)
+        return self._has_sought
+
+    def frames(self, per_second: float | None = None, threads: int = 0) -> Iterator[DecodedFrame]:
+        """Every frame. Given the rate of sampling, it may leave out those that no sample needs."""
+        count = 0
+        last = None
+        recording: Recording | None = self.recording
+        declared_seconds = self.recording.declared_seconds
+        while recording:
+            for frame in self._timed(recording, last, per_second, threads):
+                count += 1
+                last = frame
+                yield frame
+            self._is_damaged |= recording.demuxer.is_damaged
+            recording = next(self._recordings, None) if self._is_joined else None
+        if last is None:
+            raise UnreadableError("no frame could be decoded; the file is damaged or cut short")
+        if count == 1 and self.recording.demuxer.name in PICTURE_DEMUXERS and not self._has_sought:
+            raise UnreadableError(STILL_REASON)
+        if max(self.all_tracks_seconds, last.end_seconds) < declared_seconds - 1:
+            self.problem = f"the file is cut short: {last.end_seconds:.1f} s of {declared_seconds:.1f} s"
+        elif self._is_damaged:
+            self.problem = "the file is damaged or cut short, and some frames could not be decoded"
+
+    @property
+    def all_tracks_seconds(self) -> float:
+        """How far any track of the first recording has been read, counted as headers count it."""
+        origin = self.segments[-1].origin_seconds if self.segments else 0
+        return self.recording.last_stamp_seconds - min(origin, 0)
+
+    def _open_recordings(
+        self, content: ByteRange, on_progress: Callable[[], None]
+    ) -> Generator[Recording, None, None]:
+        """Each is closed when the next is asked for."""
+        with closing(Demuxer(content)) as demuxer:
+            ranges = _ranges(content, on_progress) if demuxer.name == "mpegts" else []
+            self._is_joined = len(ranges) > 1
+            if not self._is_joined:
+                yield Recording(demuxer)
+                return
+        reasons = []
+        for start, end in ranges:
+            try:
+                with closing(Demuxer(content.part(start, end))) as demuxer:
+                    yield Recording(demuxer)
+            except UnreadableError as reason:
+                reasons.append(reason)
+                self._is_damaged = True
+        if len(reasons) == len(ranges):
+            raise reasons[0]
+
+    def _timed(
+        self, recording: Recording, last: DecodedFrame | None, per_second: float | None, threads: int
+    ) -> Iterator[DecodedFrame]:
+        """The frames of one recording, on a clock that goes on from `last` and never turns back."""
+        geometry = GeometryTracker(recording.stream)
+        may_leap = recording.clock_may_jump and not self._has_sought
+        origin = None if last else recording.first_stamp_seconds
+        segment = None
+        for frame, stamp in recording.frames(per_second, threads):
+            earliest = last.start_seconds if last else 0.0
+            expected = last.end_seconds if last else 0.0
+            start = expected
+            if stamp is not None:
+                if origin is None:
+                    origin = stamp - expected
+                start = max(stamp - origin, 0.0)
+                has_leapt = may_leap and abs(start - expected) > CLOCK_JUMP_SECONDS
+                if has_leapt or start < earliest - CLOCK_SETBACK_SECONDS:
+                    origin = stamp - expected
+                    start = expected
+                if segment is None or segment.origin_seconds != origin:
+                    segment = Segment(recording.demuxer.content, start, origin)
+                    self.segments.append(segment)
+            _check_duration(start)
+            start = max(start, earliest)
+            picture = partial(self._picture, frame, geometry.follow(frame, recording.decoder))
+            last = DecodedFrame(start, start + recording.seconds_on_screen(frame), picture)
+            yield last
+
+    def _picture(self, frame: av.VideoFrame, geometry: Geometry) -> Image.Image:
+        check_size(frame.width, frame.height)
+        self.size = (round(frame.width * geometry.sample_aspect_ratio), frame.height)
+        picture = to_rgb(frame, *fit(self.size, self._long_side))
+        if geometry.transpose in QUARTER_TURNS:
+            self.size = self.size[::-1]
+        return picture if geometry.transpose is None else picture.transpose(geometry.transpose)
+
+
+@contextmanager
+def open_video(path: Path, long_side: int, on_progress: Callable[[], None] = lambda: None) -> Iterator[Video]:
+    """Pictures are scaled down, if need be, so that their longer side is `long_side`.
+
+    Opening a transport stream takes a pass over the file, during which `on_progress` is called.
+    """
+    with open_file(path) as content, closing(Video(content, long_side, on_progress)) as video:
+        yield video
+
+
+def _ranges(content: ByteRange, on_progress: Callable[[], None]) -> list[tuple[int, int]]:
+    key = (content.path, content.size, content.path.stat().st_ctime_ns)
+    ranges = _known_ranges.get(key) or recording_ranges(content, on_progress)
+    if len(_known_ranges) >= REMEMBERED_FILES:
+        _known_ranges.clear()
+    _known_ranges[key] = ranges
+    return ranges
+
+
+def _check_duration(seconds: float) -> None:
+    if seconds > limits.VIDEO_SECONDS:
+        raise UnreadableError(f"the video is longer than the limit of {limits.VIDEO_SECONDS // 3600} hours")

@@ -1,0 +1,165 @@
+"""The JSON API."""
+
+from itertools import pairwise
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from momentlab.api.reviewing import find_labels
+from momentlab.library.stored import read_grouped
+from momentlab.models.registry import SIMILARITY, model_spec
+from momentlab.models.training.checkpoints import read_about
+from momentlab.params_file import load_params
+from momentlab.search.moments import Moment
+from momentlab.stages import STAGES, TABLES
+from momentlab.storage.layout import LABEL_VIEWS
+from momentlab.storage.sql import select
+from momentlab.storage.tables import Row, read_rows
+from momentlab.web import schemas, sql_console
+from momentlab.web.site import TheSite
+
+router = APIRouter(prefix="/api")
+
+Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Query(ge=1, le=200)]
+Place = Annotated[int, Query(ge=0)]
+SUGGESTIONS = "select query from pseudo_labels group by query order by max(confidence) desc, query limit 5"
+VERDICTS = """
+select verdict, count(distinct label_id) as labels from (from labels union all by name from corrections)
+group by verdict
+"""
+
+
+@router.get("/library", response_model=schemas.Library)
+def library(site: TheSite) -> Any:
+    """What the workspace holds."""
+    layout = site.workspace.layout
+    results = site.workspace.results()
+    rows = site.workspace.media().videos.values() if results.has("videos") else []
+    lengths = [row["duration_seconds"] for row in rows if row["status"] != "skipped"]
+    labelled = results.has("pseudo_labels")
+    return {
+        "name": layout.root.name,
+        "videos": len(lengths),
+        "seconds": sum(lengths),
+        "tables": sorted([*filter(results.has, TABLES), *LABEL_VIEWS * labelled, *results.user_tables]),
+        "suggestions": [row["query"] for row in select(results, layout, SUGGESTIONS)] if labelled else [],
+    }
+
+
+@router.get("/search", response_model=list[schemas.Result])
+def search(site: TheSite, q: str, video: str | None = None, top: Count = 12, closest: bool = False) -> Any:
+    """The moments that a sentence describes, best first."""
+    with site.models:
+        return site.workspace.search(q, video, top, closest)
+
+
+@router.get("/relevance", response_model=list[schemas.Step], response_model_exclude_none=True)
+def relevance(site: TheSite, q: str, video: str, words: bool = False) -> Any:
+    """A score for each sampled step of a video. `words` adds CG-DETR's attention to each word."""
+    with site.models:
+        return site.workspace.relevance(q, video, words)
+
+
+@router.get("/boxes", response_model=list[schemas.Box], response_model_exclude_none=True)
+def boxes(site: TheSite, q: str, video: str, start_seconds: Seconds, end_seconds: Seconds) -> Any:
+    """Where a result is in each sampled frame, in shares of the picture."""
+    with site.models:
+        return site.workspace.boxes(q, Moment(video, start_seconds, end_seconds, 0))
+
+
+@router.get("/videos", response_model=schemas.Videos)
+def videos(site: TheSite, containing: str = "", offset: Place = 0, most: Count = 48) -> Any:
+    """A page of the library's files."""
+    rows = site.workspace.media().videos.values() if site.workspace.results().has("videos") else []
+    found = [row for row in rows if containing.casefold() in row["video"].casefold()]
+    return {"total": len(found), "videos": found[offset : offset + most]}
+
+
+@router.get("/video", response_model=schemas.Inspection)
+def video(site: TheSite, video: str, seconds: Seconds = 0) -> Any:
+    """The events of the window around `seconds`, with their words, detections and labels."""
+    media = site.workspace.media()
+    about = media.about(video)
+    results = media.results
+
+    def grouped(table: str, column: str) -> dict[int, list[Row]]:
+        path = media.part(table, video)
+        return read_grouped(path, column) if path else {}
+
+    windows = grouped("events", "window_id")
+    nouns = grouped("nouns", "event_id")
+    verbs = grouped("verbs", "event_id")
+    borders = [min(event["start_seconds"] for event in events) for events in windows.values()][1:]
+    edges = [0, *borders, about["duration_seconds"]]
+    window = sum(border <= seconds for border in borders)
+    model = read_about(results.file("model"))["model"] if results.has("model") else SIMILARITY.name
+    labels = site.workspace.labels(video) if results.has("pseudo_labels") else []
+    return {
+        "about": about,
+        "windows": [{"start_seconds": start, "end_seconds": end} for start, end in pairwise(edges)],
+        "window": window,
+        "events": [
+            event | {"nouns": nouns.get(event["event_id"], []), "verbs": verbs.get(event["event_id"], [])}
+            for event in windows.get(window, [])
+        ],
+        "labels": [
+            one
+            for one in labels
+            if one["start_seconds"] < edges[window + 1] and one["end_seconds"] > edges[window]
+        ],
+        "has_word_map": model_spec(model).gives_word_attention,
+    }
+
+
+@router.get("/review", response_model=schemas.Queue)
+def review(
+    site: TheSite,
+    video: str | None = None,
+    label_id: str | None = None,
+    only_new: bool = True,
+    most: Count = 100,
+) -> Any:
+    """Labels to review, the least sure first, and how many have each verdict."""
+    results = site.workspace.results()
+    if not results.has("pseudo_labels"):
+        return {"labels": [], "counts": {}}
+    counts = {row["verdict"]: row["labels"] for row in select(results, site.workspace.layout, VERDICTS)}
+    return {
+        "labels": find_labels(results, site.workspace.layout, video, label_id, only_new, most),
+        "counts": counts,
+    }
+
+
+@router.post(
+    "/corrections", response_model=schemas.Label, responses={409: {"description": "Changed elsewhere"}}
+)
+def correct(site: TheSite, correction: schemas.Correction) -> Any:
+    """Save a verdict. `revision` is the label's as it was read, and "unreviewed" undoes."""
+    return site.workspace.correct(**correction.model_dump())
+
+
+@router.post("/sql", response_model=schemas.Rows)
+def sql(site: TheSite, statement: schemas.Statement) -> Any:
+    """Run one SELECT over the tables."""
+    with site.console:
+        return sql_console.run(site.workspace.layout, statement.query)
+
+
+@router.get("/runs", response_model=schemas.Runs)
+def runs(site: TheSite) -> Any:
+    """What is stale, what was skipped, the training curves and the scores."""
+    results = site.workspace.results()
+    status = site.workspace.status()
+    params = load_params(site.workspace.layout.params)
+    trained = [read_about(results.file(name)) for name in ("model", "carl") if results.has(name)]
+    return {
+        "running": status.running,
+        "stages": {
+            name: status.stale.get(name, []) if stage.is_on(params) else None
+            for name, stage in STAGES.items()
+        },
+        "troubled": status.troubled,
+        "curves": {about.get("model", "carl"): about["curves"] for about in trained if about.get("curves")},
+        "metrics": read_rows(results.file("metrics")) if results.has("metrics") else [],
+    }

@@ -1,0 +1,73 @@
+"""The SQL console. Each query has a process of its own, which can only read the tables, and not for long."""
+
+import glob
+import json
+import subprocess
+import sys
+from typing import Any
+
+import duckdb
+
+from momentlab import limits
+from momentlab.errors import MomentlabError
+from momentlab.formats.cells import plain_value, shortened
+from momentlab.storage.layout import Layout
+from momentlab.storage.results import Snapshot
+from momentlab.storage.sql import connect, files_for, plain_errors
+
+MOST_ROWS = 500
+MOST_CHARACTERS = 2000
+MEMORY = "1GB"
+
+
+def run(layout: Layout, query: str) -> dict[str, Any]:
+    command = [sys.executable, "-P", "-m", __name__, str(layout.root)]
+    try:
+        done = subprocess.run(
+            command, input=json.dumps(query), capture_output=True, text=True, timeout=limits.CONSOLE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise MomentlabError(
+            f"Stopped after {limits.CONSOLE_SECONDS} s. `momentlab sql` has no limit."
+        ) from None
+    answer = json.loads(done.stdout) if not done.returncode else {"error": "The query's process ended early."}
+    if "error" in answer:
+        raise MomentlabError(answer["error"])
+    return answer
+
+
+def _answer(layout: Layout, query: str) -> dict[str, Any]:
+    snapshot = Snapshot.current(layout)
+    connection = connect({"main": snapshot}, layout, query)
+    statements = connection.extract_statements(query)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise MomentlabError("The console only reads. Give it one SELECT.")
+    files = [str(path) for path in files_for(snapshot, query)]
+    connection.execute("set allowed_paths = $1", [sorted({*files, *map(glob.escape, files)})])
+    connection.execute(
+        f"set temp_directory = ''; set memory_limit = '{MEMORY}'; set enable_progress_bar = false; "
+        "set enable_external_access = false; set lock_configuration = true"
+    )
+    result = connection.execute(statements[0])
+    rows = result.fetchmany(MOST_ROWS + 1)
+    return {
+        "columns": [column[0] for column in result.description],
+        "rows": [[_cell(shortened(value)) for value in row] for row in rows[:MOST_ROWS]],
+        "more": len(rows) > MOST_ROWS,
+    }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_cell(item) for item in value]
+    if isinstance(value, int) and abs(value) > 2**53:  # A browser would round it.
+        return str(value)
+    return value[:MOST_CHARACTERS] if isinstance(value, str) else plain_value(value)
+
+
+if __name__ == "__main__":
+    try:
+        with plain_errors():
+            print(json.dumps(_answer(Layout.at(sys.argv[1]), json.load(sys.stdin))))
+    except MomentlabError as error:
+        print(json.dumps({"error": str(error)}))

@@ -1,0 +1,55 @@
+"""The child processes that decode."""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from queue import SimpleQueue
+
+from momentlab import limits
+from momentlab.storage.processes import identify
+from momentlab.tasks.frames.decoding import Request, decode, prepare_process, skip
+
+
+class DecoderPool:
+    """Each process has an executor to itself, so one that crashes or hangs takes only its own file."""
+
+    def __init__(self, workers: int) -> None:
+        self.threads = ThreadPoolExecutor(workers)
+        self._idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+        self._stopping = False
+        for _ in range(workers):
+            self._idle.put(self._start())
+
+    def __enter__(self) -> "DecoderPool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping = True
+        self.threads.shutdown(wait=False, cancel_futures=True)
+        for child in multiprocessing.active_children():
+            child.kill()
+        self.threads.shutdown()
+        while not self._idle.empty():
+            self._idle.get().shutdown()
+
+    def run(self, request: Request) -> bool:
+        """Fill the request's slot, or return False if the file changed meanwhile."""
+        pool = self._idle.get()
+        try:
+            for _ in range(2):  # The first death may have had another cause, such as a lack of memory.
+                try:
+                    return pool.submit(decode, request).result()
+                except BrokenProcessPool:
+                    if self._stopping:
+                        raise
+                    pool = self._start()
+            return skip(request, f"the decoder crashed, or hung for {limits.DECODER_STALL_SECONDS} s")
+        finally:
+            self._idle.put(pool)
+
+    @staticmethod
+    def _start() -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), prepare_process, (identify(os.getpid()),)
+        )

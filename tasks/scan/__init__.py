@@ -1,0 +1,126 @@
+"""scan: the pipeline's only window on the outside. It lists the videos and writes each stage's key."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from momentlab.console import count, progress, say
+from momentlab.library.listing import (
+    NoVideosError,
+    list_videos,
+    name_of,
+    require_files,
+    still_growing,
+    videos_folder,
+)
+from momentlab.params import Scan
+from momentlab.storage.dvc_cache import DvcCache
+from momentlab.storage.files import write_json
+from momentlab.storage.hashes import Hashes
+from momentlab.storage.layout import Layout
+from momentlab.storage.tables import Row, read_notes, read_rows, write_table
+from momentlab.tasks.scan.keys import all_keys, names_hash
+from momentlab.tasks.shared.imported_features import features_source, with_features
+from momentlab.tasks.shared.job import Job
+
+
+def run(job: Job) -> None:
+    layout = job.layout
+    hashes = Hashes(layout)
+    DvcCache(layout).mark_if_borrowed()
+    try:
+        keys = all_keys(layout, job.params, hashes, has_videos=True)  # First, as it finds mistakes quickly.
+        _write_files(layout, _survey(layout, job.params.scan, hashes))
+        hashes.save(forget_unseen=True)
+    except NoVideosError as error:
+        if not layout.output("files").exists():
+            raise
+        say(f"warning: {error} The last list of videos is kept.")
+        keys = all_keys(layout, job.params, hashes, has_videos=False)
+    finally:
+        hashes.save()
+    for name, key in keys.items():
+        if "names" in key:  # The keys were made before the list was.
+            key["names"] = names_hash(layout)
+        write_json(layout.key(name), key)
+
+
+def changed_videos(layout: Layout, params: Scan, hashes: Hashes) -> list[str]:
+    """How the library differs from the last scan. A video is read only if nothing else can tell."""
+    listed = _last_rows(layout)
+    sizes = {row["video"]: row["size_bytes"] for row in listed}
+    changes = _differences(listed, _survey(layout, params, hashes, sizes))
+    if postponed := _notes(layout, "videos").get("postponed"):
+        changes.append(f"{count(postponed, 'video')} to be tried again")
+    return changes
+
+
+def _write_files(layout: Layout, rows: Sequence[Row]) -> None:
+    changes = _differences(_last_rows(layout), rows)
+    notes = _notes(layout, "files")
+    if _notes(layout, "videos").get("postponed"):
+        # DVC runs `frames` again only for a list that it has never seen.
+        notes = {"attempt": notes.get("attempt", 0) + 1}
+    write_table(layout.output("files"), "files", rows, notes)
+    say("; ".join([f"scan: {count(len(rows), 'file')}", *changes]))
+
+
+def _differences(before: Sequence[Row], after: Sequence[Row]) -> list[str]:
+    old = _contents(before)
+    new = _contents(after)
+    tallies = {
+        "new": len(new.keys() - old.keys()),
+        "changed": sum(new[video] != old[video] for video in new.keys() & old.keys()),
+        "removed": len(old.keys() - new.keys()),
+    }
+    return [f"{count(number, 'video')} {what}" for what, number in tallies.items() if number]
+
+
+def _contents(rows: Sequence[Row]) -> dict[str, tuple]:
+    return {row["video"]: (row.get("video_id"), row["reason"]) for row in rows}
+
+
+def _last_rows(layout: Layout) -> list[Row]:
+    return read_rows(layout.output("files")) if layout.output("files").exists() else []
+
+
+def _notes(layout: Layout, table: str) -> Row:
+    return read_notes(layout.output(table)) if layout.output(table).exists() else {}
+
+
+def _survey(
+    layout: Layout, params: Scan, hashes: Hashes, sizes: Mapping[str, int] | None = None
+) -> list[Row]:
+    """The rows of `files`. Given the last scan's `sizes`, it leaves unread what plainly differs."""
+    features = features_source(layout)
+    rows = []
+    if layout.setting("videos") or not features:
+        folder = videos_folder(layout)
+        found = require_files(list_videos(layout, params), folder, "videos")
+        rows = _describe(found, folder, hashes, sizes)
+    return with_features(rows, features, hashes) if features else rows
+
+
+def _describe(
+    found: Mapping[Path, str | None], folder: Path, hashes: Hashes, sizes: Mapping[str, int] | None
+) -> list[Row]:
+    growing = still_growing(path for path in found if not found[path]) if sizes is None else set()
+    rows = []
+    for path, reason in progress(found.items(), "scan", len(found), "file"):
+        row: Row = {
+            "video": name_of(path, folder),
+            "path": os.fsencode(path.relative_to(folder)),
+            "reason": reason,
+        }
+        if path in growing:
+            row["reason"] = "the file is still being written; the next run will pick it up"
+        elif not reason:
+            try:
+                size = path.stat().st_size
+                differs = sizes is not None and sizes.get(row["video"], -1) not in (size, None)
+                digest = "unread" if differs else hashes.of(path)
+                row |= {"video_id": digest, "file_hash": digest, "size_bytes": size}
+            except OSError as error:
+                row["reason"] = f"the file cannot be read: {error.strerror}"
+        rows.append(row)
+    return rows

@@ -1,0 +1,119 @@
+"""What `train` learns from: pseudo-labels, people's labels or both, named by content alone."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from momentlab.console import say
+from momentlab.formats.annotation import CLIP_SECONDS, Annotation
+from momentlab.metrics.tracks import from_records
+from momentlab.models.query import Example
+from momentlab.models.registry import model_spec
+from momentlab.models.timeline import Timeline
+from momentlab.storage.corrections import UNREVIEWED
+from momentlab.storage.tables import Row
+from momentlab.tasks.shared.job import Job
+
+Labels = Mapping[str, list[Row]]  # By video id.
+
+VERDICTS = """
+select verdict, count(distinct label_id) as labels from corrections semi join videos using (video_id)
+group by all order by all
+"""
+CORRECTED = {
+    "pseudo_labels": "from labels order by video, start_seconds, end_seconds, label_id",
+    "pseudo_tubes": f"""
+        select video, video_id, boxes, coalesce(verdict, '{UNREVIEWED}') as verdict,
+            unnest(if(
+                verdict = 'edited',
+                struct_pack(l.start_seconds, l.end_seconds, l.query),
+                struct_pack(t.start_seconds, t.end_seconds, t.query)
+            ))
+        from pseudo_tubes as t left join labels as l using (video, video_id, event_id)
+        where t.source = 'detector' or label_id is not null order by all
+    """,
+}
+
+
+def pseudo_labels(rows: Sequence[Row]) -> Labels:
+    """Copies of a video count once."""
+    names: dict[str, str] = {}
+    labels = defaultdict(list)
+    for row in rows:
+        if names.setdefault(row["video_id"], row["video"]) == row["video"]:
+            spans = [(row["start_seconds"], row["end_seconds"])]
+            label: Row = {"spans": spans, "query": row["query"]}
+            if "boxes" in row:
+                label["track"] = from_records(row["boxes"]).tolist()
+            else:
+                label["words"] = row["verbs"] + row["nouns"] or None
+            labels[row["video_id"]].append(label)
+    return labels
+
+
+def with_corrections(job: Job) -> tuple[list[Row], list[Row]]:
+    """The rows that nobody has reviewed, and those that people accepted or edited."""
+    table = model_spec(job.params.train.model).learns_from
+    if "corrections" not in job.key:
+        return job.rows(table), []
+    from momentlab.storage.sql import select
+
+    rows = select(job.inputs, job.layout, CORRECTED[table])
+    verdicts = select(job.inputs, job.layout, VERDICTS)
+    if said := ", ".join(f"{row['labels']:,} {row['verdict']}" for row in verdicts):
+        say(f"train: using your corrections: {said}")
+    unreviewed = [row for row in rows if row["verdict"] == UNREVIEWED]
+    reviewed = [row for row in rows if row["verdict"] != UNREVIEWED]
+    return unreviewed, reviewed
+
+
+def joined(first: Labels, second: Labels) -> Labels:
+    return {video_id: first.get(video_id, []) + second.get(video_id, []) for video_id in {**first, **second}}
+
+
+def peoples_labels(annotations: Sequence[Annotation], ids: Mapping[str, str]) -> Labels:
+    labels = defaultdict(list)
+    for annotation in annotations:
+        label: Row = {"spans": annotation.spans, "query": annotation.query}
+        if annotation.within:
+            label["within"] = annotation.within
+        if annotation.tube and annotation.duration_seconds:
+            label["track"] = annotation.tube.track(annotation.duration_seconds).round(4).tolist()
+        if annotation.ratings is not None:
+            # On one scale from 0 to 12. TVSum's ratings start at 1.
+            lowest = 0 if annotation.category is None else 1
+            label["levels"] = (3 * annotation.ratings.mean(axis=1) - 3 * lowest).tolist()
+        labels[ids[annotation.video]].append(label)
+    return dict(sorted(labels.items()))
+
+
+def held_out_videos(labels: Labels, share: float) -> list[str]:
+    """Ids are hashes, so the lowest are a random sample that changes little as the library grows."""
+    if not share or len(labels) < 2:
+        return []
+    return sorted(labels)[: max(1, round(share * len(labels)))]
+
+
+def sample(labels: Labels, leave_out: Sequence[str], most: int) -> Labels:
+    chosen = {}
+    for video_id in sorted(labels.keys() - set(leave_out), reverse=True):
+        if most > 0:
+            chosen[video_id] = labels[video_id][:most]
+            most -= len(chosen[video_id])
+    return chosen
+
+
+def as_examples(labels: Labels, videos: Mapping[str, Timeline]) -> list[Example]:
+    return [_example(label, videos[video_id]) for video_id, rows in labels.items() for label in rows]
+
+
+def _example(label: Row, video: Timeline) -> Example:
+    saliency = None
+    if "levels" in label:
+        saliency = np.take(label["levels"], (video.middles // CLIP_SECONDS).astype(int), mode="clip")
+    track = np.array(label["track"]) if "track" in label else None
+    spans = tuple(label["spans"])
+    return Example(
+        video.within(label.get("within")), spans, label["query"], label.get("words"), saliency, track
+    )

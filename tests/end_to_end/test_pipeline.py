@@ -1,0 +1,190 @@
+"""`momentlab run` and `dvc repro` on real files, with tiny models."""
+
+import csv
+import io
+import json
+import os
+import sqlite3
+
+import pyarrow.parquet as pq
+import pytest
+from driving import all_tables, call, column, momentlab, rows, search, stages_run, videos_computed
+
+from momentlab import MomentlabError, Workspace
+from momentlab.models.training.checkpoints import read_about
+from momentlab.stages import STAGES, TABLES
+from momentlab.storage import layout
+from momentlab.storage.layout import FORMAT_FIELD
+from momentlab.storage.results import Snapshot
+from momentlab.storage.tables import SCHEMAS
+
+
+def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
+    snapshot = Snapshot.current(Workspace(finished).layout)
+    assert snapshot.complete
+    for table, content in all_tables(finished).items():
+        stored = pq.read_schema(snapshot.header(table))
+        assert stored.equals(SCHEMAS[table])
+        assert stored.metadata[FORMAT_FIELD.encode()] == b"1"
+        assert bool(content) == (table not in ("carl_features", "tubes", "pseudo_tubes"))  # Those are off.
+    assert sorted(column(finished, "show tables")) == sorted([*TABLES, "corrections", "labels"])
+    assert column(finished, "select distinct video from embeddings order by 1") == [
+        "a.mp4",
+        "b.mp4",
+        "more/c.mkv",
+    ]
+
+
+def test_prefect_keeps_a_task_for_each_stage_and_a_summary(finished):
+    with sqlite3.connect(finished / ".momentlab/prefect/prefect.db") as database:
+        assert dict(database.execute("select name, state_name from task_run")) == dict.fromkeys(
+            STAGES, "Completed"
+        )
+        [(summary,)] = database.execute("select data from artifact")
+    assert all(stage in summary for stage in STAGES)
+
+
+def test_without_annotations_the_figures_say_that_they_are_not_accuracy(finished):
+    summary = json.loads((finished / "metrics.json").read_text())
+    assert summary["model"] == "guided"
+    assert read_about(finished / "data/model.safetensors")["curves"]
+    assert (summary["truth"], "not accuracy" in summary["note"]) == ("pseudo_labels", True)
+    assert column(finished, "select count(distinct video) from predictions") == [1]
+    assert {"model", "constant", "shuffled"} < set(column(finished, "select system from metrics"))
+    assert "shuffled.miou" in call(finished, "dvc", "metrics", "show").stdout
+
+
+def test_a_run_with_nothing_to_do_loads_neither_prefect_nor_a_model(workspace):
+    done = momentlab(workspace, "run", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "Everything is up to date." in imported
+    assert "dvc.repo" in imported
+    assert not imported & {"prefect", "torch", "transformers", "openvino"}
+
+
+def test_run_and_dvc_see_each_others_work_and_redo_only_what_follows(workspace):
+    momentlab(workspace, "init", "--set", "label.per_window=2")
+    assert Workspace(workspace).status().stale == {
+        "label": ["the parameters of label changed"],
+        "train": ["after label"],
+        "evaluate": ["after train, label"],
+    }
+    assert stages_run(call(workspace, "dvc", "repro")) == ["label", "train", "evaluate"]
+    assert "up to date" in momentlab(workspace, "run").stderr
+    assert column(workspace, "select count(*) from pseudo_labels") == [12]
+    summary = json.loads((workspace / "metrics.json").read_text())
+    assert (summary["model"], summary["instead_of"]) == ("similarity", "guided")  # Too few labels are left.
+
+    assert stages_run(momentlab(workspace, "run", "--set", "train.model=similarity")) == ["train", "evaluate"]
+    assert stages_run(call(workspace, "dvc", "repro")) == []
+
+
+def test_force_recomputes_one_stage_past_the_store_and_dvc_only_reassembles(workspace):
+    before = all_tables(workspace)
+    done = momentlab(workspace, "run", "events", "--force")
+    assert (stages_run(done), videos_computed(done)) == (["events"], {"events": 3})
+    assert videos_computed(call(workspace, "dvc", "repro", "--force", "--single-item", "events")) == {
+        "events": 0
+    }
+    assert (all_tables(workspace), Workspace(workspace).status().stale) == (before, {})
+
+
+def test_evaluation_labels_reach_no_pseudo_label_and_no_model(workspace):
+    def learnt():
+        return [
+            (workspace / "data" / name).read_bytes()
+            for name in ("pseudo_labels.parquet", "model.safetensors")
+        ]
+
+    (workspace / "truth.txt").write_text("a 0 3##a red wall\nc 3 99##a zebra\nelsewhere 0 1##a dog\n")
+    settings = ["--set=train.model=psvl", "--set=train.epochs=2", "--set=evaluate.annotations=truth.txt"]
+    assert "not in the library: elsewhere" in momentlab(workspace, "run", *settings).stderr
+    before, summary = learnt(), json.loads((workspace / "metrics.json").read_text())
+    assert [summary[key] for key in ("queries", "spans_clipped", "queries_of_unknown_videos")] == [2, 1, 1]
+
+    (workspace / "truth.txt").write_text("b.mp4 6 9##a person opens a door\na 1 2##a cat\n")
+    assert list(Workspace(workspace).status().stale) == ["evaluate"]
+    assert stages_run(momentlab(workspace, "run", "label", "train", "evaluate", "--force")) == [
+        "label",
+        "train",
+        "evaluate",
+    ]
+    assert learnt() == before
+
+    momentlab(workspace, "predict", "truth.txt", "--out", "found.jsonl")
+    scored = json.loads(momentlab(workspace, "score", "found.jsonl", "truth.txt", "--json").stdout)
+    assert scored["miou"] == json.loads((workspace / "metrics.json").read_text())["miou"]
+    plots = json.loads(call(workspace, "dvc", "plots", "show", "--json").stdout)["data"]
+    assert {"training", "recall"} <= plots.keys()
+
+
+def test_a_model_of_another_sampling_rate_is_not_used(workspace):
+    momentlab(workspace, "run", "embed", "--set", "frames.per_second=2")
+    assert "another sampling rate" in momentlab(workspace, "search", "a door", "--closest").stderr
+    assert column(workspace, "select count(*) from embeddings") == [72]
+
+
+def test_search_can_be_held_to_one_video(finished):
+    found = search(finished, "a door", "--video", "c", "--closest", "--top", "1")
+    assert [list(moment) for moment in found] == [["video", "start_seconds", "end_seconds", "score"]]
+    assert found[0]["video"] == "more/c.mkv"
+
+
+def test_sql_gives_json_and_csv_in_which_text_stays_text(workspace):
+    query = "select '=1+1' as a, -1 as b, ['x'] as c, 'nan'::float as d, 1.5 as b from videos limit 1"
+    assert json.loads(momentlab(workspace, "sql", query, "--format", "json").stdout) == [
+        {"a": "=1+1", "b": -1, "c": ["x"], "d": None, "b_1": 1.5}
+    ]
+    table = list(csv.reader(io.StringIO(momentlab(workspace, "sql", query, "--format", "csv").stdout)))
+    assert table[1][:3] == ["'=1+1", "-1", '["x"]']
+    assert "\\x1b[2J" in momentlab(workspace, "sql", input="select chr(27) || '[2J'").stdout
+    assert rows(workspace, "select count(*) as n from frames where video = 'a.mp4'") == [{"n": 12}]
+
+
+def test_the_sql_prompt_keeps_going_after_a_mistake(finished):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"select nonsense;\nselect 40 +\ncount(*) from videos;\n\x04")
+    done = momentlab(finished, "sql", stdin=terminal)
+    assert "43" in done.stdout
+    assert "nonsense" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--set", "train.modle=psvl"], "Did you mean 'train.model'?"),
+        (["run", "--set", "evaluate.annotations=nope.txt"], "nope.txt, which does not exist"),
+        (["run", "verb"], "Did you mean 'verbs'?"),
+        (["run", "--videos", "nowhere"], "nowhere is missing"),
+        (["sql", "from pseudolabels"], "Did you mean 'pseudo_labels'?"),
+        (["search", "a door", "--video", "d.mp4"], "No readable video is called 'd.mp4'"),
+        (["search", "x" * 2001], "longer than the limit"),
+        (["search", "caf\udce9"], "UTF-8"),
+        (["sql", "select 'caf\udce9'"], "not valid UTF-8"),
+        (["-C", "{year}", "init"], "the path has braces"),
+        (["-C", "nowhere", "status"], "is not a workspace"),
+    ],
+)
+def test_mistakes_are_named_and_change_nothing(finished, arguments, message):
+    assert message in momentlab(finished, *arguments, fails=True).stderr
+    assert not call(finished, "git", "status", "--porcelain").stdout
+
+
+def test_tables_from_a_later_release_are_refused(finished, monkeypatch):
+    monkeypatch.setattr(layout, "FORMAT_VERSION", 0)
+    for read in (lambda: rows(finished, "from events"), lambda: Workspace(finished).search("a door")):
+        with pytest.raises(MomentlabError, match="Upgrade momentlab"):
+            read()
+
+
+def test_the_ablation_table_agrees_with_evaluate_and_leaves_the_results_alone(workspace):
+    (workspace / "truth.txt").write_text("a 0 3##a red wall\nb 3 9##someone opens a door\n")
+    momentlab(workspace, "init", "--set", "evaluate.annotations=truth.txt")
+    call(workspace, "dvc", "repro")
+    before = all_tables(workspace)
+    done = momentlab(workspace, "ablate", "PQ.N+TEP", "guided", "--seeds=1", "--set=train.epochs=1", "--json")
+    table = {row["system"]: row for row in json.loads(done.stdout)}
+    assert list(table)[:5] == ["random span", "constant guess", "whole video", "PQ.N+TEP", "similarity"]
+    assert table["guided"]["miou"]["value"] == json.loads((workspace / "metrics.json").read_text())["miou"]
+    assert table["whole video"]["miou"] == {"value": 37.5, "low": 25, "high": 50}
+    assert all_tables(workspace) == before
