@@ -119,6 +119,7 @@ stages:
     - data/nouns
     - data/events
     - data/embeddings
+    - data/frames
     - data/verbbert.safetensors
     - data/corpus.parquet
     params:

@@ -25,11 +25,12 @@ carl:
   seed: 0                                 # fixes every random choice of the stage
 events:
   features: embeddings                    # embeddings, or carl with carl.mode on
-  method: changes                         # changes, psvl or random
+  method: changes                         # changes, psvl, random or MODULE:NAME
   window_seconds: 48.0                    # a longer video is cut into equal windows of at most this
   atomic: 5                               # atomic events in a window
   seed: 0                                 # fixes every random choice of the stage
 nouns:
+  method: builtin                         # builtin or MODULE:NAME
   detector: facebook/detr-resnet-50       # a transformers model, a YOLO name or file, or null
   frames_per_event: 2                     # frames of each atomic event that the detector sees
   long_side: 384                          # pixels along the longer side of the pictures that it sees
@@ -46,6 +47,7 @@ verbbert:
   learning_rate: 0.0002                   # the peak rate
   seed: 0                                 # fixes every random choice of the stage
 verbs:
+  method: builtin                         # builtin or MODULE:NAME
   choose: frames                          # frames rank VerbBERT's proposals; sample draws from them
   proposals: 5                            # how many proposals the frames rank
   count: 3                                # verbs kept for an event
@@ -58,7 +60,7 @@ label:
   words: both                             # both; for ablations nouns, verbs or random
   seed: 0                                 # fixes every random choice of the stage
 train:
-  model: guided                           # guided, similarity, psvl, cg_detr, tvp or cg_stvg
+  model: guided                           # guided, similarity, psvl, cg_detr, tvp, cg_stvg or MODULE:NAME
   annotations: []                         # files of people's labels, to learn from instead of the pseudo-labels
   pretrain: false                         # learn from the pseudo-labels first, and then from those
   epochs: null                            # null for the model's own default

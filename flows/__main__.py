@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from momentlab.console import say
@@ -31,8 +32,9 @@ def main(action: str, arguments: str) -> int:
     collect_less_often()
     exit_with(identify(os.getppid()))
     layout = Layout.at(".")
+    actions: dict[str, Callable[..., None]] = {"run": run, "schedule": schedule}
     try:
-        {"run": run, "schedule": schedule}[action](layout, **json.loads(arguments))
+        actions[action](layout, **json.loads(arguments))
     except (MomentlabError, OSError) as error:
         if not leave_failure(layout, error, os.getppid()):
             say(f"error: {error}")

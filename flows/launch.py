@@ -6,13 +6,11 @@ keeps all that out of the caller, which may be a notebook with a Prefect set-up 
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +45,9 @@ def launch(layout: Layout, action: str, **arguments: Any) -> None:
     (layout.local / "prefect").mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "momentlab.flows", action, json.dumps(arguments)]
     # A Python that is still starting answers Ctrl-C with a traceback. So only this process hears it.
-    ignore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-    with subprocess.Popen(
-        command, cwd=layout.root, env=_environment(layout), stdout=2, preexec_fn=ignore_ctrl_c
-    ) as child:
+    # A shell sees to that, as `preexec_fn` can deadlock in a process that has threads.
+    deaf = ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]
+    with subprocess.Popen(deaf, cwd=layout.root, env=_environment(layout), stdout=2) as child:
         try:
             child.wait()
         except BaseException:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sysconfig
 
 import pytest
@@ -12,6 +13,11 @@ from momentlab.models.backbones.user_cache import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Two workers share two cores, and threads that wait for each other would spin. Set before PyTorch loads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Tests that were started in the background would pass on their deafness to Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 USER_CACHE = cache_folder()
 
@@ -73,15 +79,20 @@ def tiny(shared):
 
 
 @pytest.fixture(scope="session")
-def tiny_settings(tiny):
-    values = {
+def tiny_params(tiny):
+    return {
         "embed.model": tiny / "siglip",
         "verbbert.model": tiny / "roberta",
+        "verbbert.epochs": 1,
         "nouns.detector": tiny / "detr",
+        "nouns.threshold": 0.2,
+        "events.window_seconds": 6,  # Two windows a video give enough labels to train `guided`.
     }
-    values |= {"verbbert.epochs": 1, "nouns.threshold": 0.2}
-    values["events.window_seconds"] = 6  # Two windows a video give enough labels to train `guided`.
-    return [f"--set={key}={value}" for key, value in values.items()]
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny_params):
+    return [f"--set={key}={value}" for key, value in tiny_params.items()]
 
 
 @pytest.fixture(scope="session")

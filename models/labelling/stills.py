@@ -42,7 +42,7 @@ class Runs:
         """For features that came without their videos. Extractors fill gaps with zeros."""
         moves = np.linalg.norm(np.diff(vectors, axis=0), axis=1) > SAME_VECTOR
         bounds = np.flatnonzero(np.r_[True, moves, True])
-        return cls(bounds, ~vectors[bounds[:-1]].any(axis=1))
+        return cls(bounds, np.count_nonzero(vectors[bounds[:-1]], axis=1) == 0)
 
     def stretches(self, long_still_steps: float) -> Iterator[tuple[int, int]]:
         """The first step and the stop of what lies between blanks. A long still is a stretch of its own."""

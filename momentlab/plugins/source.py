@@ -75,7 +75,7 @@ def _code_files(module: Path) -> Iterator[Path]:
 
 
 def _imports(module: Path) -> set[str]:
-    names = set()
+    names: set[str] = set()
     for file in _code_files(module):
         try:
             tree = ast.parse(file.read_bytes())

@@ -45,7 +45,7 @@ def connect(
 def files_for(results: Results, query: str) -> list[Path]:
     """Every file that the views for `query` read."""
     is_needed = _needs_of(query)
-    files = []
+    files: list[Path] = []
     for table in filter(results.has, {"videos", *filter(is_needed, TABLES)}):
         files += results.folder(table).values() if OUTPUTS[table].per_video else [results.file(table)]
     for table in filter(is_needed, results.user_tables):

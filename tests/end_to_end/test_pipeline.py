@@ -8,9 +8,11 @@ import sqlite3
 
 import pyarrow.parquet as pq
 import pytest
-from driving import all_tables, call, column, momentlab, rows, search, stages_run, videos_computed
+from clips import write_scenes
+from driving import all_tables, call, column, momentlab, rows, search, stages_run, update, videos_computed
 
 from momentlab import MomentlabError, Workspace
+from momentlab.api.reports import RunReport
 from momentlab.models.training.checkpoints import read_about
 from momentlab.stages import STAGES, TABLES
 from momentlab.storage import layout
@@ -75,8 +77,18 @@ def test_run_and_dvc_see_each_others_work_and_redo_only_what_follows(workspace):
     summary = json.loads((workspace / "metrics.json").read_text())
     assert (summary["model"], summary["instead_of"]) == ("similarity", "guided")  # Too few labels are left.
 
-    assert stages_run(momentlab(workspace, "run", "--set", "train.model=similarity")) == ["train", "evaluate"]
-    assert stages_run(call(workspace, "dvc", "repro")) == []
+    write_scenes(workspace / "videos/new.mp4", seed=10)
+    (workspace / "videos/empty.mp4").touch()
+    assert Workspace(workspace).run("events", "corpus") == RunReport(
+        ran=["scan", "frames", "embed", "events"],
+        reused=["corpus"],
+        skipped=["carl", "carl_features"],
+        videos_computed={"frames": 2, "embed": 1, "events": 1},
+        videos_reused={"frames": 3, "embed": 3, "events": 3},
+        videos_skipped={"empty.mp4": "the file is empty"},
+    )
+    assert stages_run(call(workspace, "dvc", "repro", "events")) == []
+    assert Workspace(workspace).run("frames").reused == ["scan", "frames"]
 
 
 def test_force_recomputes_one_stage_past_the_store_and_dvc_only_reassembles(workspace):
@@ -97,21 +109,22 @@ def test_evaluation_labels_reach_no_pseudo_label_and_no_model(workspace):
         ]
 
     (workspace / "truth.txt").write_text("a 0 3##a red wall\nc 3 99##a zebra\nelsewhere 0 1##a dog\n")
-    settings = ["--set=train.model=psvl", "--set=train.epochs=2", "--set=evaluate.annotations=truth.txt"]
-    assert "not in the library: elsewhere" in momentlab(workspace, "run", *settings).stderr
-    before, summary = learnt(), json.loads((workspace / "metrics.json").read_text())
+    params = {"train.model": "psvl", "train.epochs": 2, "evaluate.annotations": "truth.txt"}
+    assert "not in the library: elsewhere" in update(workspace, params=params).stderr
+    before = learnt()
+    summary = json.loads((workspace / "metrics.json").read_text())
     assert [summary[key] for key in ("queries", "spans_clipped", "queries_of_unknown_videos")] == [2, 1, 1]
 
     (workspace / "truth.txt").write_text("b.mp4 6 9##a person opens a door\na 1 2##a cat\n")
     assert list(Workspace(workspace).status().stale) == ["evaluate"]
-    assert stages_run(momentlab(workspace, "run", "label", "train", "evaluate", "--force")) == [
+    assert stages_run(update(workspace, "label", "train", "evaluate", force=True)) == [
         "label",
         "train",
         "evaluate",
     ]
     assert learnt() == before
 
-    momentlab(workspace, "predict", "truth.txt", "--out", "found.jsonl")
+    Workspace(workspace).predict(workspace / "truth.txt", workspace / "found.jsonl")
     scored = json.loads(momentlab(workspace, "score", "found.jsonl", "truth.txt", "--json").stdout)
     assert scored["miou"] == json.loads((workspace / "metrics.json").read_text())["miou"]
     plots = json.loads(call(workspace, "dvc", "plots", "show", "--json").stdout)["data"]
@@ -119,7 +132,7 @@ def test_evaluation_labels_reach_no_pseudo_label_and_no_model(workspace):
 
 
 def test_a_model_of_another_sampling_rate_is_not_used(workspace):
-    momentlab(workspace, "run", "embed", "--set", "frames.per_second=2")
+    update(workspace, "embed", params={"frames.per_second": 2})
     assert "another sampling rate" in momentlab(workspace, "search", "a door", "--closest").stderr
     assert column(workspace, "select count(*) from embeddings") == [72]
 
@@ -179,8 +192,7 @@ def test_tables_from_a_later_release_are_refused(finished, monkeypatch):
 
 def test_the_ablation_table_agrees_with_evaluate_and_leaves_the_results_alone(workspace):
     (workspace / "truth.txt").write_text("a 0 3##a red wall\nb 3 9##someone opens a door\n")
-    momentlab(workspace, "init", "--set", "evaluate.annotations=truth.txt")
-    call(workspace, "dvc", "repro")
+    update(workspace, params={"evaluate.annotations": "truth.txt"})
     before = all_tables(workspace)
     done = momentlab(workspace, "ablate", "PQ.N+TEP", "guided", "--seeds=1", "--set=train.epochs=1", "--json")
     table = {row["system"]: row for row in json.loads(done.stdout)}

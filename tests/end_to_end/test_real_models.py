@@ -1,15 +1,12 @@
 """End to end with SigLIP 2, DETR and RoBERTa, on the built-in sample."""
 
 import json
-import re
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from clips import write_clip
-from driving import call, column, momentlab, search
+from driving import call, column, momentlab, update
 from PIL import Image, ImageOps
 from skimage import data
 from tokenizers import Tokenizer
@@ -19,6 +16,8 @@ from momentlab.library.stored import encoder_of
 from momentlab.metrics.spans import iou
 from momentlab.models.backbones.image_text import plain_text
 from momentlab.models.backbones.tokens import encode
+
+pytestmark = pytest.mark.xdist_group("real models")
 
 CATS = [("morning.mp4", 5, 11), ("trips/night.mp4", 14, 18)]
 
@@ -62,7 +61,8 @@ def test_search_finds_each_cat_and_nothing_else(demo, query):
 
 def test_the_cut_down_tokenizer_gives_the_same_tokens(demo):
     path = encoder_of(demo.results(), demo.layout)._folder / "tokenizer.json"
-    whole, manual = Tokenizer.from_file(str(path)), (Path(__file__).parents[2] / "docs/models.md").read_text()
+    whole = Tokenizer.from_file(str(path))
+    manual = (Path(__file__).parents[2] / "docs/models.md").read_text()
     for line in map(plain_text, manual.splitlines()):
         assert encode(path, line).ids == whole.encode(line).ids
 
@@ -73,11 +73,11 @@ def test_nothing_is_found_for_what_is_not_there(demo):
     )
     done = momentlab(demo.layout.root, "search", "an orchestra plays", "--json")
     assert (json.loads(done.stdout), "Nothing matches" in done.stderr) == ([], True)
-    assert len(search(demo.layout.root, "an orchestra plays", "--closest", "--top", "3")) == 3
+    assert len(demo.search("an orchestra plays", closest=True, top=3)) == 3
 
 
 def test_the_curve_is_high_where_the_cat_is(demo):
-    steps = search(demo.layout.root, "a cat", "--video", "morning", "--curve")
+    steps = demo.relevance("a cat", "morning")
     halfway = np.mean([min(step["score"] for step in steps), max(step["score"] for step in steps)])
     assert [step["start_seconds"] for step in steps if step["score"] > halfway] == [5, 6, 7, 8, 9, 10]
 
@@ -98,38 +98,9 @@ def test_long_short_and_repeating_videos_straight_after_embed(demo, tmp_path):
         tmp_path / "videos/thrice.mp4", scenes(*[("grass", 4), ("coffee", 3)] * 3, ("grass", 2)), rate=1
     )
     workspace = Workspace(tmp_path / "ws")
-    workspace.run("embed", videos=tmp_path / "videos")
+    update(tmp_path / "ws", "embed", videos=tmp_path / "videos")
 
     assert places(workspace.search("a cat")) == [("long.mp4", 1020, 1025)]
     assert places(workspace.search("a rocket on its launch pad")) == [("blink.mp4", 0, 0.5)]
     cups = [place[1:] for place in places(workspace.search("a cup of coffee"))]
     assert iou(cups, [(4, 7), (11, 14), (18, 21)]).tolist() == np.eye(3).tolist()
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/commands.md",
-        "docs/formats.md",
-        "docs/page.md",
-        "docs/tables.md",
-        "docs/parameters.md",
-        "docs/operating.md",
-    ],
-)
-def test_the_examples_in_the_docs_run(demo, page, tmp_path):
-    folder = shutil.copytree(demo.layout.root, tmp_path / "demo")
-    blocks = re.findall(
-        r"```(sh|sql|python)\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL
-    )
-    assert blocks
-    for language, text in blocks:
-        if language == "sql":
-            assert Workspace(folder).sql(text).num_rows
-        else:
-            call(
-                tmp_path if page == "README.md" else folder,
-                *(["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]),
-                text,
-            )

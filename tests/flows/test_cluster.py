@@ -42,7 +42,8 @@ def test_two_nodes_give_a_local_runs_tables_also_when_a_worker_is_killed(
     cluster, finished, tiny_settings, tmp_path
 ):
     process, address = cluster
-    workspace, log = tmp_path / "ws", tmp_path / "log"
+    workspace = tmp_path / "ws"
+    log = tmp_path / "log"
     shutil.copytree(finished / "videos", workspace / "videos")
     run = start(
         workspace, "momentlab", "run", "--videos", "videos", "--ray", address, *tiny_settings, log=log

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 from clips import write_scenes
-from driving import all_tables, call, commit, limit_files_to, momentlab, update, videos_computed
+from driving import all_tables, call, commit, momentlab, momentlab_without_room, update, videos_computed
 
 from momentlab import Workspace
 from momentlab.tasks.shared import runner
@@ -42,7 +42,7 @@ def test_a_dry_run_says_what_a_real_one_frees_and_that_needs_no_room(littered):
     sizes = {path: (path.stat().st_ino, path.stat().st_size) for path in before}
     assert files_in(littered) >= before
 
-    assert "Freed" in momentlab(littered, "gc", preexec_fn=limit_files_to(0)).stderr
+    assert "Freed" in momentlab_without_room(littered, 0, "gc").stderr
     left = files_in(littered)
     gone = {sizes[path] for path in before - left} - {sizes[path] for path in before & left}
     assert sum(size for _, size in gone) == promised > 0

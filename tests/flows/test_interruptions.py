@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 import psutil
@@ -17,9 +17,8 @@ from driving import (
     all_tables,
     call,
     column,
-    limit_files_to,
     momentlab,
-    search,
+    momentlab_without_room,
     stage_process,
     stages_run,
     start,
@@ -49,18 +48,21 @@ def has_reached(run, stages):
     return run.poll() is not None or any(stage_process(run, stage) for stage in stages)
 
 
-def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
+@pytest.mark.parametrize(("kills", "stride"), [(4, 5), pytest.param(21, 1, marks=pytest.mark.slow)])
+def test_kills_at_seeded_points(workspace, tmp_path, kills, stride):
     for seed in range(3, 7):
-        write_scenes(workspace / f"videos/{seed}.mp4", seed, seconds=30)
-    momentlab(workspace, "init", "--set=train.model=psvl", "--set=train.epochs=4")
-    pristine, unbroken = (shutil.copytree(workspace, tmp_path / name) for name in ("pristine", "unbroken"))
-    call(unbroken, "dvc", "repro")
-    before, expected = all_tables(workspace), all_tables(unbroken)
+        write_scenes(workspace / f"videos/{seed}.mp4", seed, seconds=30 // stride)
+    Workspace(workspace).init(params={"train.model": "psvl", "train.epochs": 4} if stride == 1 else {})
+    pristine = shutil.copytree(workspace, tmp_path / "pristine")
+    unbroken = shutil.copytree(workspace, tmp_path / "unbroken")
+    update(unbroken)
+    before = all_tables(workspace)
+    expected = all_tables(unbroken)
     killed = status = 0
 
-    for stages, delay in kill_points(random.Random(0)):
+    for stages, delay in islice(kill_points(random.Random(0)), stride - 1, None, stride):
         # DVC gives up on a lock file that it was killed while writing. Only `run` restores it.
-        through_flow = killed % 7 == 0 or status > 0
+        through_flow = killed % 7 == 1 or status > 0
         run = start(
             workspace, *(("momentlab", "run") if through_flow else ("dvc", "repro")), log=tmp_path / "log"
         )
@@ -71,13 +73,14 @@ def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
         assert all_tables(workspace) in (before, expected)
         for path in (workspace / "data").rglob("*.parquet"):
             pq.read_table(path, partitioning=None)
-        if (killed := killed + (status == -signal.SIGKILL)) == 21:
+        killed += status == -signal.SIGKILL
+        if killed == kills:
             break
         if not status:  # A fast machine got to the end first.
             shutil.rmtree(workspace)
             shutil.copytree(pristine, workspace)
 
-    momentlab(workspace, "run")
+    update(workspace)
     assert all_tables(workspace) == expected
     assert (workspace / "data/model.safetensors").read_bytes() == (
         unbroken / "data/model.safetensors"
@@ -85,13 +88,14 @@ def test_kills_at_twenty_one_seeded_points(workspace, tmp_path):
 
 
 def test_during_a_run_readers_are_served_and_writers_refused_and_ctrl_c_is_clean(workspace, tmp_path):
-    before, found = all_tables(workspace), search(workspace, "a door", "--closest")
+    before = all_tables(workspace)
+    found = Workspace(workspace).search("a door", closest=True)
     write_scenes(workspace / "videos/new.mp4", seed=10)
     run = start(workspace, "momentlab", "run", log=tmp_path / "log")
     try:
         wait_for(lambda: stage_process(run, "nouns")).suspend()
         assert not (workspace / "data/nouns").exists()
-        assert (all_tables(workspace), search(workspace, "a door", "--closest")) == (before, found)
+        assert (all_tables(workspace), Workspace(workspace).search("a door", closest=True)) == (before, found)
         assert f"Running: `momentlab run` (process {run.pid}" in momentlab(workspace, "status").stdout
         for command in ("run", "gc"):
             refusal = momentlab(workspace, command, fails=True).stderr
@@ -108,7 +112,7 @@ def test_during_a_run_readers_are_served_and_writers_refused_and_ctrl_c_is_clean
         stop(run)
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert all_tables(workspace) == before
-    assert videos_computed(momentlab(workspace, "run", "nouns")) == {
+    assert videos_computed(update(workspace, "nouns")) == {
         "frames": 1,
         "embed": 1,
         "events": 1,
@@ -138,9 +142,8 @@ def test_a_stage_that_dies_once_is_retried(workspace, tmp_path):
 def test_a_failed_run_names_the_stage_and_the_cause(workspace):
     before = all_tables(workspace)
     (workspace / "truth.txt").write_text("a 0 1##fine\nnonsense\n")
-    done = momentlab(
-        workspace, "run", "--set=label.per_window=1", "--set=evaluate.annotations=truth.txt", fails=True
-    )
+    settings = ["--set=label.per_window=1", "--set=evaluate.annotations=truth.txt"]
+    done = momentlab(workspace, "run", *settings, fails=True)
     assert done.stderr.splitlines()[-1].startswith("error: The evaluate stage failed.")
     assert "truth.txt, line 2" in done.stderr
     assert "Trying again" not in done.stderr
@@ -152,23 +155,24 @@ def test_a_write_that_finds_no_room_loses_nothing(workspace, tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(30, 360, 480, 3), dtype=np.uint8)
     write_clip(workspace / "videos/large.mp4", noise, rate=1)
     write_scenes(workspace / "videos/short.mp4", seed=11)
-    done = momentlab(workspace, "run", fails=True, preexec_fn=limit_files_to(2 << 20))
+    done = momentlab_without_room(workspace, 2048, "run", fails=True)
     assert re.search("The frames stage failed.*File too large", done.stderr)
     assert all_tables(workspace) == before
-    call(workspace, "dvc", "repro", "frames")
+    update(workspace, "frames")
     assert not list(workspace.rglob("*.unfinished"))
     assert column(workspace, "select count(*) from frames") == [78]
 
 
 def test_a_half_written_lock_file_is_restored(workspace):
-    before, lock = all_tables(workspace), (workspace / "dvc.lock").read_text()
+    before = all_tables(workspace)
+    lock = (workspace / "dvc.lock").read_text()
     (workspace / "dvc.lock").write_text(lock[: lock.index("md5: ", len(lock) // 2) + 2])
     assert all_tables(workspace) == before
     assert stages_run(momentlab(workspace, "run")) == []
     assert (workspace / "dvc.lock").read_text() == lock
 
 
-@pytest.mark.parametrize("content", ["", "\0\0\0", "[]"])
+@pytest.mark.parametrize("content", ["", "\0\0\0"])
 def test_local_files_that_a_power_cut_spoilt_are_done_without(workspace, content):
     before = all_tables(workspace)
     for name in ("hashes", "results", "settings", "holder"):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 from clips import write_scenes
-from driving import all_tables, call, column, commit, momentlab, search, update, videos_computed
+from driving import all_tables, call, column, commit, momentlab, update, videos_computed
 
 from momentlab import Workspace
 
@@ -20,18 +20,21 @@ def test_a_clone_answers_after_a_pull_and_carries_on_without_recomputing(workspa
     assert "dvc pull" in momentlab(clone, "sql", "from videos", fails=True).stderr
     call(clone, "dvc", "pull")
     assert all_tables(clone) == all_tables(workspace)
-    assert search(clone, "a door", "--closest") == search(workspace, "a door", "--closest") != []
+    assert (
+        Workspace(clone).search("a door", closest=True)
+        == Workspace(workspace).search("a door", closest=True)
+        != []
+    )
     assert "up to date" in momentlab(clone, "run").stderr
 
     write_scenes(workspace / "videos/new.mp4", seed=10)
-    done = momentlab(clone, "run", "events", "--videos", workspace / "videos")
+    done = update(clone, "events", videos=workspace / "videos")
     assert videos_computed(done) == {"frames": 1, "embed": 1, "events": 1}
 
 
 def test_old_labels_can_be_compared_and_brought_back(workspace):
     before = all_tables(workspace)
-    momentlab(workspace, "init", "--set", "label.per_window=1")
-    call(workspace, "dvc", "repro")
+    update(workspace, params={"label.per_window": 1})
     commit(workspace)
     counts = (
         "select (select count(*) from old.pseudo_labels) as old, (select count(*) from pseudo_labels) as new"
@@ -56,11 +59,12 @@ def test_experiments_in_a_copy_and_in_place(finished, tmp_path):
         ]["new"]
         == 4
     )
-    call(workspace, "dvc", "exp", "run", "-S", "label.per_window=1")
+    assert Workspace(workspace).sql("from other.pseudo_labels", {"other": "two"}).num_rows == 12
+    call(workspace, "dvc", "exp", "run", "-S", "label.per_window=1", "label")
     assert column(workspace, "select count(*) from pseudo_labels") == [6]
 
 
-def test_a_workspace_in_the_users_repository_leaves_it_alone(tmp_path, tiny_settings):
+def test_a_workspace_in_the_users_repository_leaves_it_alone(tmp_path, tiny_params):
     call(tmp_path, "git", "init")
     (tmp_path / ".gitignore").write_text("/ignored\n/videos\n")
     commit(tmp_path)
@@ -73,7 +77,7 @@ def test_a_workspace_in_the_users_repository_leaves_it_alone(tmp_path, tiny_sett
         return texts, call(tmp_path, "git", "ls-files", "--stage").stdout, call(tmp_path, "git", "log").stdout
 
     before = theirs()
-    momentlab(tmp_path, "-C", "inside", "run", "frames", "--videos", "videos", *tiny_settings)
+    update(tmp_path / "inside", "frames", videos=tmp_path / "videos", params=tiny_params)
     momentlab(tmp_path, "-C", "ignored/ws", "init")
     assert theirs() == before
     assert not (tmp_path / "inside/.git").exists()

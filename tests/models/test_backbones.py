@@ -37,7 +37,8 @@ def pretrained(folder):
 @pytest.mark.parametrize("name", ["siglip", "clip"])
 @torch.no_grad()
 def test_both_towers_match_the_library(tiny, name):
-    model, encoder = hf.AutoModel.from_pretrained(tiny / name), ImageText(pretrained(tiny / name))
+    model = hf.AutoModel.from_pretrained(tiny / name)
+    encoder = ImageText(pretrained(tiny / name))
     pixels = hf.AutoImageProcessor.from_pretrained(tiny / name)(PICTURES, return_tensors="pt")
     expected = unit(model.get_image_features(**pixels).pooler_output.numpy())
     assert np.stack(list(encoder.embed_pictures(PICTURES))) == pytest.approx(expected, abs=0.03)

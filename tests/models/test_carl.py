@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from clips import number_of, numbered, write_clip
-from driving import call, column, momentlab, stages_run
+from driving import column, momentlab, stages_run, update
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -149,15 +149,10 @@ def test_takes_through_the_commands(workspace, tiny):
             for phase, end in enumerate(np.cumsum(seconds)):
                 file.write(f"{name};{end - seconds[phase]};{end};{'dcba'[phase]}\n")
     assert column(workspace, "select count(*) from carl_features") == [0]
-    settings = [
-        "carl.mode=frames",
-        f"carl.image_model={tiny / 'resnet'}",
-        "carl.epochs=1",
-        "events.features=carl",
-    ]
-    momentlab(workspace, "run", "events", "--set=embed.magnify=false", *(f"--set={one}" for one in settings))
+    params = {"carl.mode": "frames", "carl.image_model": tiny / "resnet", "carl.epochs": 1}
+    update(workspace, "events", params=params | {"events.features": "carl", "embed.magnify": False})
     assert column(workspace, "select len(embedding) from carl_features") == [128] * (3 * 12 + 4 + 7 + 6)
-    assert stages_run(call(workspace, "dvc", "repro", "events")) == []
+    assert stages_run(update(workspace, "events")) == []
 
     pairs = json.loads(
         momentlab(workspace, "align", "quick", "slow", "--plain", "--json", "--out", "both.mp4").stdout
@@ -184,7 +179,7 @@ def test_takes_through_the_commands(workspace, tiny):
     report = json.loads(momentlab(workspace, "score-phases", "phases.csv", "--json").stdout)
     assert (report["features"], report["actions"], "precision@15" in report) == ("carl", 1, True)
     assert library.score_phases(workspace / "phases.csv", plain=True)["kendalls_tau"] > 0.9
-    with pytest.raises(MomentlabError, match="file of your library"):
+    with pytest.raises(MomentlabError, match="video of your library"):
         library.align("quick", "slow", out=workspace / "videos/a.mp4")
     with pytest.raises(MomentlabError, match=r"needs carl\.mode"):
         library.init(params={"carl.mode": "off"})

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from driving import call, column, momentlab, rows, search
+from driving import column, rows, search, update
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -160,7 +160,7 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
     Workspace(workspace).init(params=settings)
     label = Workspace(workspace).labels()[0]
     Workspace(workspace).correct(label["label_id"], query="a cup stands")
-    log = call(workspace, "dvc", "repro").stderr
+    log = update(workspace).stderr
     assert "pseudo-labels, then " in log
     assert "m_vIoU" in log
     paired = rows(workspace, "from pseudo_tubes")
@@ -168,7 +168,7 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
     for row in paired:
         assert subject_of(row["query"], [row["label"]]) == row["label"]
         assert all(row["start_seconds"] < box["time_seconds"] < row["end_seconds"] for box in row["boxes"])
-    momentlab(workspace, "predict", "test.json", "--out", "found.jsonl")
+    Workspace(workspace).predict(workspace / "test.json", workspace / "found.jsonl")
     summary = json.loads((workspace / "metrics.json").read_text())
     assert score(workspace / "found.jsonl", workspace / "test.json")["m_viou"] == pytest.approx(
         summary["m_viou"], abs=0.1

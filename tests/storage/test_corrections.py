@@ -2,9 +2,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from driving import call, column, commit, momentlab, rows
+from driving import call, column, commit, momentlab, rows, update
 
 from momentlab import MomentlabError, Workspace
+from momentlab.models.guided import learning
 from momentlab.storage.corrections import ConflictError, read_corrections
 
 
@@ -59,7 +60,8 @@ def test_impossible_corrections_are_refused(workspace, changes, message):
 
 
 def test_a_damaged_file_is_named_and_left_alone(workspace):
-    library, path = Workspace(workspace), workspace / "corrections.jsonl"
+    library = Workspace(workspace)
+    path = library.layout.corrections
     first, second = library.labels(most=2)
     library.correct(first["label_id"])
     path.write_bytes(damaged := path.read_bytes() + b"<<<<<<< HEAD\n")
@@ -68,7 +70,7 @@ def test_a_damaged_file_is_named_and_left_alone(workspace):
     assert path.read_bytes() == damaged
 
 
-def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace):
+def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace, monkeypatch):
     library = Workspace(workspace)
     edited, *others = library.labels("a")
     library.correct(edited["label_id"], start_seconds=1.25, end_seconds=4.5, query="a dog runs")
@@ -78,16 +80,25 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace):
     assert library.status().stale["train"] == ["the corrections changed"]
 
     (workspace / "videos/a.mp4").rename(workspace / "videos/renamed.mp4")
-    library.init(params={"events.atomic": 4})
-    assert "using your corrections: 1 edited, 1 rejected" in call(workspace, "dvc", "repro").stderr
-    momentlab(workspace, "gc")
+    runs = []
+    monkeypatch.setattr(learning, "train", lambda run, train=learning.train: runs.append(run) or train(run))
+    done = update(workspace, params={"events.atomic": 4, "train.holdout": 0})
+    assert "using your corrections: 1 edited, 1 rejected" in done.stderr
+    trained_on = [(one.video.name, *one.spans[0], one.query) for one in runs[0].examples]
+    assert ("renamed.mp4", 1.25, 4.5, "a dog runs") in trained_on
+    every_label = rows(workspace, "select video, start_seconds, end_seconds, query from labels")
+    assert sorted(trained_on) == sorted(tuple(label.values()) for label in every_label)
+    library.gc()
     assert (workspace / "corrections.jsonl").read_bytes() == saved
     query = "select video, start_seconds, end_seconds from labels where query = 'a dog runs'"
     assert json.loads(momentlab(workspace, "sql", query, "--format=json").stdout) == [
         {"video": "renamed.mp4", "start_seconds": 1.25, "end_seconds": 4.5}
     ]
     counts = "select (select count(*) from pseudo_labels) - count(*) from labels where verdict = 'unreviewed'"
-    assert column(workspace, counts)[0] >= 1  # The rejection has found the label that took its place.
+    assert column(workspace, counts)[0] >= 1
+    for video, start, end, query in trained_on:  # The rejection has found the label that took its place.
+        is_alike = (video, query) == ("renamed.mp4", wrong["query"])
+        assert not is_alike or (start, end) != (wrong["start_seconds"], wrong["end_seconds"])
 
 
 def accept_and_commit_one_then_reject_five(workspace, between="true"):

@@ -8,7 +8,8 @@ from momentlab.web import sql_console
 
 WRITE = """
 mkdir -p data/report
-echo 'video,camera\na.mp4,door' | tee 'data/My Cameras.csv' data/events.csv data/report/daily.csv > data/plain.csv
+echo 'video,camera\na.mp4,door' > data/plain.csv
+tee 'data/My Cameras.csv' data/events.csv data/report/daily.csv < data/plain.csv
 cp data/videos.parquet data/copy.parquet
 echo 'not Parquet' > data/broken.parquet
 """

@@ -4,12 +4,10 @@ import io
 import json
 import os
 import re
-import resource
 import signal
 import subprocess
 import time
 from contextlib import chdir, redirect_stderr
-from functools import partial
 from unittest import mock
 
 import psutil
@@ -40,12 +38,8 @@ def momentlab(folder, *arguments, **options):
 
 def start(folder, *command, log):
     """Start a command in a process group of its own, as a terminal would."""
-    # Tests that were started in the background would pass on their deafness to Ctrl-C.
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with log.open("w") as output:
-        return subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=output, start_new_session=True, preexec_fn=heed_ctrl_c
-        )
+        return subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, start_new_session=True)
 
 
 def stop(process, number=signal.SIGKILL):
@@ -122,9 +116,10 @@ def update(folder, *stages, force=False, **options):
     return subprocess.CompletedProcess(stages, 0, "", log.getvalue())
 
 
-def limit_files_to(size_bytes):
-    """For `preexec_fn`. It stands in for a full disk."""
-    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
+def momentlab_without_room(folder, kilobytes, *arguments, **options):
+    """No file can grow past that size, which stands in for a full disk."""
+    limited = f'ulimit -f {2 * kilobytes}; exec momentlab "$@"'
+    return call(folder, "sh", "-c", limited, "sh", *arguments, **options)
 
 
 def wait_for(condition, seconds=240):

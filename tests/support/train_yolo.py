@@ -37,7 +37,8 @@ def main(folder):
     (folder / "images").mkdir()
     (folder / "labels").mkdir()
     for number in range(64):
-        left, top = random.randrange(40), random.randrange(40)
+        left = random.randrange(40)
+        top = random.randrange(40)
         square(["red", "blue"][number % 2], left, top).save(folder / "images" / f"{number}.png")
         (folder / "labels" / f"{number}.txt").write_text(
             f"{number % 2} {(left + 12) / 64} {(top + 12) / 64} .375 .375"

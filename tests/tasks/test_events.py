@@ -45,7 +45,9 @@ def test_blank_frames_have_none(colour):
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 7)), min_size=1, max_size=6))
 def test_events_cover_every_slide_cut_none_and_touch_no_blank(slides):
-    pictures, edges, shown = [], [0], set()
+    pictures = []
+    edges = [0]
+    shown = set()
     for number, (is_blank, seconds) in enumerate(slides):
         pictures += [BLACK if is_blank else numbered(number)] * seconds
         shown |= set() if is_blank else set(range(edges[-1], len(pictures)))

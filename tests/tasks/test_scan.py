@@ -60,7 +60,7 @@ def test_a_video_that_the_system_failed_to_read_is_tried_again_by_the_next_run(w
     write_numbered(workspace / "videos/new.mp4")
     status = "select status from videos where video = 'new.mp4'"
     with monkeypatch.context() as patch:
-        patch.setattr(frames.Decoders, "run", fail)
+        patch.setattr(frames.DecoderPool, "run", fail)
         for _ in range(2):
             assert "new.mp4: skipped, the file could not be read" in update(workspace, "frames").stderr
     assert Workspace(workspace).status().stale["scan"] == ["1 video to be tried again"]

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from clips import write_scenes
-from driving import call, column, momentlab, rows, run_here, search
+from driving import column, rows, run_here, update
 
 from momentlab import MomentlabError, Workspace
 from momentlab.library.stored import read_timeline
@@ -15,7 +15,7 @@ from momentlab.models.training.checkpoints import read_about
 from momentlab.storage.results import WorkingCopy
 from momentlab.storage.tables import read_rows
 
-SMALL_CG_DETR = ["--set=train.model=cg_detr", "--set=train.epochs=2", "--set=cg_detr.width=32"]
+SMALL_CG_DETR = {"train.model": "cg_detr", "train.epochs": 2, "cg_detr.width": 32}
 
 
 def features(steps, seed=0):
@@ -71,7 +71,7 @@ def test_features_beside_their_videos_must_fit_them(tmp_path):
     assert (len(found["a.mp4"]), found["b.mp4"]) == (24, "it has no features")
 
 
-def test_cg_detr_on_features_alone(tmp_path, tiny_settings):
+def test_cg_detr_on_features_alone(tmp_path, tiny_params):
     (tmp_path / "features").mkdir()
     for seed, name in enumerate("abc"):
         np.save(tmp_path / f"features/{name}.npy", features(200 if name == "c" else 10, seed))
@@ -89,22 +89,14 @@ def test_cg_detr_on_features_alone(tmp_path, tiny_settings):
         {"vid": "a", "query": "another sentence", "relevant_windows": [[1, 4]]},
     ]
     (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, tests)))
-    momentlab(
-        tmp_path,
-        "-C",
-        "ws",
-        "init",
-        "--features",
-        "features",
-        "--set=train.annotations=train.csv",
-        *tiny_settings,
-    )
     workspace = tmp_path / "ws"
-    log = call(workspace, "dvc", "repro", fails=True).stderr
+    params = tiny_params | {"train.annotations": tmp_path / "train.csv"}
+    log = update(workspace, "nouns", features=tmp_path / "features", params=params).stderr
     assert "the detector needs frames" in log
-    assert "guided needs a text encoder that matches" in log
+    with pytest.raises(MomentlabError, match="guided needs a text encoder that matches"):
+        update(workspace)
 
-    log = momentlab(workspace, "run", *SMALL_CG_DETR, "--set=evaluate.annotations=../test.jsonl").stderr
+    log = update(workspace, params=SMALL_CG_DETR | {"evaluate.annotations": tmp_path / "test.jsonl"}).stderr
     assert "1 spans clipped, 1 spans dropped" in log
     summary = json.loads((workspace / "metrics.json").read_text())
     assert (summary["queries"], summary["queries_left_out_as_trained_on"], "hit@1" in summary) == (1, 1, True)
@@ -112,7 +104,7 @@ def test_cg_detr_on_features_alone(tmp_path, tiny_settings):
     [rated_prediction, _] = Workspace(workspace).predict(tmp_path / "test.jsonl")
     assert len(rated_prediction.windows) > 1
     assert len(rated_prediction.saliency) == 100
-    steps = search(workspace, "a cat sits", "--video", "a", "--words")
+    steps = Workspace(workspace).relevance("a cat sits", "a", words=True)
     assert [word for word, _ in steps[0]["words"]] == ["a", "cat", "sits"]
     assert all(0 < sum(share for _, share in step["words"]) < 1 for step in steps)
     assert {moment.video for moment in Workspace(workspace).search("a cat sits", top=99)} == set("abc")
@@ -122,8 +114,7 @@ def test_tvp_on_pseudo_labels_and_then_on_sentences_without_times(workspace, tin
     (workspace / "train.txt").write_text("a##a red wall\nb##a dog runs\nc 2 5##a cat sits\n")
     settings = {"train.model": "tvp", "tvp.image_model": tiny / "resnet", "tvp.text_model": tiny / "bert"}
     settings |= {"train.epochs": 1, "train.annotations": "train.txt", "train.pretrain": True}
-    Workspace(workspace).init(params=settings)
-    log = call(workspace, "dvc", "repro").stderr
+    log = update(workspace, params=settings).stderr
     assert "finds the spans of 2 sentences without times" in log
     assert re.search(r"tvp on \d+ pseudo-labels, then 3 annotations", log)
     assert len(read_about(workspace / "data/model.safetensors")["curves"]) == 3 + 2
@@ -135,5 +126,13 @@ def test_tvp_on_pseudo_labels_and_then_on_sentences_without_times(workspace, tin
 
 
 def test_training_can_be_held_to_a_subfolder(workspace):
-    Workspace(workspace).init(params={"train.folder": "more/"})
-    assert "pseudo-labels of 1 video" in call(workspace, "dvc", "repro", "train").stderr
+    assert "pseudo-labels of 1 video" in update(workspace, "train", params={"train.folder": "more/"}).stderr
+
+
+def test_queries_about_videos_that_were_trained_on_are_never_scored(workspace):
+    (workspace / "train.txt").write_text("a 0 3##a red wall\nb 3 9##a dog runs\n")
+    (workspace / "test.txt").write_text("a 4 8##something else\n")
+    update(workspace, params={"train.annotations": "train.txt", "evaluate.annotations": "test.txt"})
+    summary = json.loads((workspace / "metrics.json").read_text())
+    assert (summary["queries"], summary["queries_left_out_as_trained_on"]) == (0, 1)
+    assert "nothing was scored" in summary["note"]

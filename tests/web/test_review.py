@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from momentlab import Workspace
 
-pytestmark = needs_chromium
+pytestmark = [needs_chromium, pytest.mark.xdist_group("review")]
 
 
 class Review:

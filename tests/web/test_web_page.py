@@ -6,12 +6,12 @@ import shutil
 import pytest
 from browsing import chromium, needs_chromium, serving, watched_page
 from clips import numbered, write_clip
-from driving import call, momentlab
+from driving import momentlab, update
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)> & #1?.avi"
 
-pytestmark = needs_chromium
+pytestmark = [needs_chromium, pytest.mark.xdist_group("page")]
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def site(finished, tmp_path_factory):
     folder = shutil.copytree(finished, tmp_path_factory.mktemp("site") / "library")
     write_clip(folder / "videos" / MARKUP, map(numbered, range(5 * 25)), "mpeg4", rate=5)
     (folder / "videos/empty.mp4").touch()
-    call(folder, "dvc", "repro")
+    update(folder)
     with serving(folder) as address:
         yield address
 
