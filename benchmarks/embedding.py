@@ -4,84 +4,116 @@ One is decord and transformers with their defaults. The other is PyAV and OpenVI
 two requests in flight. Both are timed on part of the frames, without their start-up.
 """
 
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from subprocess import check_output
+from typing import NamedTuple
 
 import av
 import numpy as np
-from common import paths, show, timed
+from common import measure, path_arguments, show
 
 from momentlab import Workspace
 from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.backbones.pretrained import PINNED, Pretrained
 
 MODEL = "google/siglip2-base-patch16-224"
-DEFAULTS = f"""
+PIXELS = 224
+OPENVINO_SECONDS = 15
+
+# A script of its own, so that nothing that momentlab imports or sets can change its speed.
+DECORD_SCRIPT = """
 import sys, time, torch, decord
 from transformers import AutoImageProcessor, AutoModel
-model, processor = AutoModel.from_pretrained({MODEL!r}), AutoImageProcessor.from_pretrained({MODEL!r})
-started, done = time.monotonic(), 0
-for path in sys.argv[1:]:
-    reader = decord.VideoReader(path)
-    step = reader.get_avg_fps()
-    numbers = [int((second + 0.5) * step) for second in range(round(len(reader) / step))] or [0]
-    for first in range(0, len(numbers), 32):
-        frames = reader.get_batch([min(number, len(reader) - 1) for number in numbers[first:][:32]]).asnumpy()
-        with torch.no_grad():
-            model.get_image_features(**processor(list(frames), return_tensors="pt"))
-        done += len(frames)
-        if time.monotonic() - started > 20:
-            break
-    if time.monotonic() - started > 20:
+
+BATCH_SIZE = 32
+SECONDS = 20
+
+def batches(videos):
+    for path in videos:
+        reader = decord.VideoReader(path)
+        rate = reader.get_avg_fps()
+        numbers = [int((second + 0.5) * rate) for second in range(round(len(reader) / rate))] or [0]
+        numbers = [min(number, len(reader) - 1) for number in numbers]
+        for first in range(0, len(numbers), BATCH_SIZE):
+            yield reader.get_batch(numbers[first : first + BATCH_SIZE]).asnumpy()
+
+name, *videos = sys.argv[1:]
+model = AutoModel.from_pretrained(name)
+processor = AutoImageProcessor.from_pretrained(name)
+started = time.monotonic()
+embedded = 0
+for frames in batches(videos):
+    with torch.no_grad():
+        model.get_image_features(**processor(list(frames), return_tensors="pt"))
+    embedded += len(frames)
+    if time.monotonic() - started > SECONDS:
         break
-print(done, time.monotonic() - started)
+print(embedded, time.monotonic() - started)
 """
-BASELINE_SECONDS = 15
 
 
-def plain_openvino(videos: list[Path]) -> tuple[int, float]:
-    encoder = ImageText(Pretrained(MODEL, PINNED[MODEL]))
-    tower = encoder._image_tower
+class Speed(NamedTuple):
+    frames: int
+    seconds: float
+
+    @property
+    def frames_per_second(self) -> float:
+        return self.frames / self.seconds
+
+
+def decord_and_transformers(videos: list[Path]) -> Speed:
+    printed = subprocess.check_output([sys.executable, "-c", DECORD_SCRIPT, MODEL, *videos], text=True)
+    frames, seconds = printed.split()
+    return Speed(int(frames), float(seconds))
+
+
+def pyav_and_openvino(videos: list[Path]) -> Speed:
+    # The bare network, without the magnifying and the skipping of stills that the stage adds.
+    image_tower = ImageText(Pretrained(MODEL, PINNED[MODEL]))._image_tower
     started = time.monotonic()
+    pictures = one_frame_a_second(videos, deadline=started + OPENVINO_SECONDS)
+    frames = sum(1 for _ in image_tower(pictures))
+    return Speed(frames, time.monotonic() - started)
 
-    def pictures():
-        for path in videos:
-            with av.open(path, metadata_errors="ignore") as file:
-                file.streams.video[0].thread_type, due = "AUTO", 0.5
-                for frame in file.decode(video=0):
-                    if time.monotonic() - started > BASELINE_SECONDS:
-                        return
-                    if frame.time >= due:
-                        due += 1
-                        yield np.ascontiguousarray(frame.to_ndarray(width=224, height=224, format="rgb24"))
 
-    return sum(1 for _ in tower(pictures())), time.monotonic() - started
+def one_frame_a_second(videos: list[Path], deadline: float) -> Iterator[np.ndarray]:
+    for path in videos:
+        with av.open(path, metadata_errors="ignore") as file:
+            file.streams.video[0].thread_type = "AUTO"
+            due_seconds = 0.5
+            for frame in file.decode(video=0):
+                if time.monotonic() > deadline:
+                    return
+                if frame.time >= due_seconds:
+                    due_seconds += 1
+                    picture = frame.to_ndarray(width=PIXELS, height=PIXELS, format="rgb24")
+                    yield np.ascontiguousarray(picture)
 
 
 def main(videos: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        seconds, megabytes = timed("momentlab", "-C", folder, "run", "embed", "--videos", videos)
-        table = (
-            Workspace(folder).sql("select video, duration_seconds from videos order by video_id").to_pylist()
-        )
-    files = [videos / row["video"] for row in table]
-    frames, spent = check_output([sys.executable, "-c", DEFAULTS, *files], text=True).split()
+        cost = measure("momentlab", "-C", folder, "run", "embed", "--videos", videos)
+        table = Workspace(folder).sql("select video, duration_seconds from videos order by video_id")
+    files = [videos / name for name in table["video"].to_pylist()]
     # Short clips get four frames from us and one from the baselines. Each is credited with one a second.
-    rows = [
-        ["momentlab run embed", sum(max(1, round(row["duration_seconds"])) for row in table), seconds],
-        ["decord and transformers", int(frames), float(spent)],
-        ["PyAV and OpenVINO", *plain_openvino(files)],
-    ]
-    ours = rows[0][1] / seconds
-    show(
-        ["", "frames", "seconds", "frames a second", "our lead"],
-        [[*r, r[1] / r[2], ours * r[2] / r[1]] for r in rows],
-    )
-    print(f"Our largest process took {megabytes:.0f} MB.")
+    credited_frames = sum(max(1, round(seconds)) for seconds in table["duration_seconds"].to_pylist())
+    ours = Speed(credited_frames, cost.seconds)
+    speeds = {
+        "momentlab run embed": ours,
+        "decord and transformers": decord_and_transformers(files),
+        "PyAV and OpenVINO": pyav_and_openvino(files),
+    }
+    rows = []
+    for name, speed in speeds.items():
+        lead = ours.frames_per_second / speed.frames_per_second
+        rows.append([name, speed.frames, speed.seconds, speed.frames_per_second, lead])
+    show(["", "frames", "seconds", "frames a second", "our lead"], rows)
+    print(f"Our largest process took {cost.peak_megabytes:.0f} MB.")
 
 
 if __name__ == "__main__":
-    main(*paths(__doc__, "videos"))
+    main(*path_arguments(__doc__, "videos"))

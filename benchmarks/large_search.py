@@ -7,6 +7,7 @@ import argparse
 import resource
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,40 +16,40 @@ from common import show
 
 from momentlab import Workspace
 from momentlab.library.stored import read_timeline
+from momentlab.models.query import Query
 from momentlab.models.vectors import unit
 from momentlab.search.finder import Finder
-from momentlab.search.ranking import search
+from momentlab.search.moments import Moment
+from momentlab.search.ranking import Ranker
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column, write_table
 
-SCENE_STEPS, EXACT_FROM = 30, 300
+SCENE_STEPS = 30
+TOP = 10
+EXACT_SHORTLIST = 300
+EXACT_DIRECTION_SLACK = 0.03  # Wider than the ranker's, so that the exact answer does not share its misses.
 ACTIONS = (
     "opens a door,drinks from a cup,reads a book,sweeps the floor,sits down,looks at a phone,cooks,"
     "lies on a bed,puts on shoes,types on a laptop,eats a sandwich,holds a towel,watches television,"
     "closes the fridge,walks up the stairs,looks in a mirror"
 )
-QUERIES = [f"a person {action}" for action in ACTIONS.split(",")]
+SENTENCES = [f"a person {action}" for action in ACTIONS.split(",")]
 
 
-class MadeUp(Results):
-    def __init__(self, real: Results, folder: Path, videos: int, steps: int) -> None:
-        self._real, self._videos, self._parts = real, folder / "videos.parquet", {}
+class SyntheticLibrary(Results):
+    """A real workspace's model, with made-up videos of one step a second in place of its own."""
+
+    def __init__(self, real: Results, folder: Path, video_count: int, steps: int) -> None:
+        self._real = real
+        self._videos = folder / "videos.parquet"
+        self._embeddings = {str(number): folder / str(number) for number in range(video_count)}
+
         generator = np.random.default_rng(0)
-        sources = (read_timeline(path).vectors for path in real.parts("embeddings").values())
-        scenes = np.stack([rows[:SCENE_STEPS] for rows in sources if len(rows) >= SCENE_STEPS])
-        times = dict.fromkeys(SCHEMAS["embeddings"].names, pa.nulls(steps)) | {
-            "end_seconds": np.arange(steps) + 1.0
-        }
-        for number in range(videos):
-            one, other = scenes[generator.integers(len(scenes), size=(2, steps // SCENE_STEPS))]
-            shares = generator.random((len(one), 1, 1), np.float32) / 2
-            place = generator.standard_normal((len(one), 1, one.shape[2]), np.float32) / 100
-            vectors = unit(one + shares * (other - one) + place).reshape(steps, -1)
-            self._parts[str(number)] = folder / str(number)
-            with table_writer(folder / str(number), "embeddings") as writer:
-                writer.add(pa.table(times | {"embedding": vectors_column(vectors)}))
-        rows = ({"video": name, "video_id": name, "duration_seconds": steps} for name in self._parts)
+        scenes = opening_scenes(real)
+        for path in self._embeddings.values():
+            write_embeddings(path, blend(scenes, steps, generator))
+        rows = ({"video": name, "video_id": name, "duration_seconds": steps} for name in self._embeddings)
         write_table(self._videos, "videos", rows)
 
     def has(self, output: str) -> bool:
@@ -61,50 +62,98 @@ class MadeUp(Results):
         return self._real.folder(table)
 
     def parts(self, table: str) -> dict[str, Path]:
-        return self._parts
+        return self._embeddings
 
 
-def main(workspace: Path, hours: int, seconds: int) -> None:
+def opening_scenes(results: Results) -> np.ndarray:
+    """(video, step, width), for the videos that are long enough."""
+    videos = (read_timeline(path) for path in results.parts("embeddings").values())
+    return np.stack([video.vectors[:SCENE_STEPS] for video in videos if len(video) >= SCENE_STEPS])
+
+
+def blend(scenes: np.ndarray, steps: int, generator: np.random.Generator) -> np.ndarray:
+    """One video's embeddings. Each scene is a real one, moved up to halfway to another, plus noise."""
+    scene_count = steps // SCENE_STEPS
+    bases, targets = scenes[generator.integers(len(scenes), size=(2, scene_count))]
+    shares = generator.random((scene_count, 1, 1), np.float32) / 2
+    noise = generator.standard_normal((scene_count, 1, scenes.shape[2]), np.float32) / 100
+    return unit(bases + shares * (targets - bases) + noise).reshape(steps, -1)
+
+
+def write_embeddings(path: Path, vectors: np.ndarray) -> None:
+    columns = dict.fromkeys(SCHEMAS["embeddings"].names, pa.nulls(len(vectors)))
+    columns["end_seconds"] = np.arange(len(vectors)) + 1.0
+    columns["embedding"] = vectors_column(vectors)
+    with table_writer(path, "embeddings") as writer:
+        writer.add(pa.table(columns))
+
+
+@dataclass(frozen=True)
+class Search:
+    query: Query
+    moments: list[Moment]
+    encoding_seconds: float
+    total_seconds: float
+
+
+def timed_search(ranker: Ranker, sentence: str) -> Search:
+    started = time.perf_counter()
+    query = ranker.finder.read(sentence)
+    encoded = time.perf_counter()
+    moments = ranker.search(query, None, TOP, closest=True)
+    finished = time.perf_counter()
+    return Search(query, moments, encoded - started, finished - started)
+
+
+def exact_top(ranker: Ranker, query: Query, videos: list[str], peaks: np.ndarray) -> list[Moment]:
+    """The model reads the videos in the order of their best frames' scores, until none can do better."""
+    slack = 0 if query.direction is None else EXACT_DIRECTION_SLACK
+    best: list[Moment] = []
+    for number in np.argsort(-peaks)[:EXACT_SHORTLIST]:
+        if len(best) == TOP and peaks[number] + slack < best[-1].score:
+            break
+        best += ranker.search(query, [videos[number]], TOP, closest=True)
+        best = sorted(best, key=lambda moment: -moment.score)[:TOP]
+    return best
+
+
+def share_of_exact_top(ranker: Ranker, searches: list[Search]) -> float:
+    """The exact answer scores every frame, with no index."""
+    finder = ranker.finder
+    videos = list(finder.catalogue.ids)
+    probes = np.stack([finder.relevance.probe(search.query) for search in searches], axis=1)
+    peaks = np.stack([(finder.timeline(video).vectors @ probes).max(axis=0) for video in videos])
+    shares = []
+    for search, own_peaks in zip(searches, peaks.T, strict=True):
+        exact = exact_top(ranker, search.query, videos, own_peaks)
+        shares.append(len(set(search.moments) & set(exact)) / TOP)
+    return float(np.mean(shares))
+
+
+def main(workspace: Path, hours: int, video_seconds: int) -> None:
+    video_count = hours * 3600 // video_seconds
     with tempfile.TemporaryDirectory() as folder:
-        library = MadeUp(Workspace(workspace).results(), Path(folder), hours * 3600 // seconds, seconds)
-        finder, started = Finder(library, Layout.at(folder)), time.perf_counter()
-        search(finder, finder.read_sentences(["a dog"])[0], None, 10, True)
-        first, times, found, queries = time.perf_counter() - started, [], [], []
-        for sentence in QUERIES:
-            started = time.perf_counter()
-            queries += finder.read_sentences([sentence])
-            encoded = time.perf_counter()
-            found.append(search(finder, queries[-1], None, 10, True))
-            times.append((encoded - started, time.perf_counter() - started))
-        peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        library = SyntheticLibrary(Workspace(workspace).results(), Path(folder), video_count, video_seconds)
+        ranker = Ranker(Finder(library, Layout.at(folder)))
+        first = timed_search(ranker, "a dog")  # It loads the models and builds the index.
+        searches = [timed_search(ranker, sentence) for sentence in SENTENCES]
+        # Before the exact answer, which reads every embedding.
+        peak_gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        share = share_of_exact_top(ranker, searches)
 
-        # The exact answer: every frame is scored, and the model reads each of the best 300 videos.
-        names, probes = list(finder.catalogue.ids), np.stack([*map(finder.relevance.probe, queries)], axis=1)
-        peaks = np.stack([(finder.timeline(name).vectors @ probes).max(axis=0) for name in names])
-        shares = []
-        for query, ours, own in zip(queries, found, peaks.T, strict=True):
-            exact: list = []
-            for place in np.argsort(-own)[:EXACT_FROM]:
-                if len(exact) == 10 and own[place] + 0.03 * (query.direction is not None) < exact[-1].score:
-                    break
-                exact = sorted(
-                    exact + search(finder, query, [names[place]], 10, True), key=lambda one: -one.score
-                )[:10]
-            shares.append(len({*ours} & {*exact}) / 10)
-    encoding, whole = 1000 * np.mean(times, axis=0)
-    show(
-        [
-            "hours",
-            "seconds a video",
-            "first search, s",
-            "encoding, ms",
-            "search, ms",
-            "ratio",
-            "of the top 10",
-            "GB",
-        ],
-        [[hours, seconds, first, encoding, whole, whole / encoding, np.mean(shares), peak_gb]],
-    )
+    encoding_ms = 1000 * np.mean([search.encoding_seconds for search in searches])
+    search_ms = 1000 * np.mean([search.total_seconds for search in searches])
+    figures = {
+        "hours": hours,
+        "seconds a video": video_seconds,
+        "first search, s": first.total_seconds,
+        "encoding, ms": encoding_ms,
+        "search, ms": search_ms,
+        "ratio": search_ms / encoding_ms,
+        f"of the top {TOP}": share,
+        "GB": peak_gigabytes,
+    }
+    show(list(figures), [list(figures.values())])
 
 
 if __name__ == "__main__":
@@ -112,4 +161,5 @@ if __name__ == "__main__":
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--hours", type=int, default=100)
     parser.add_argument("--seconds", type=int, default=600, help="of each video; a multiple of 30")
-    main(**vars(parser.parse_args()))
+    arguments = parser.parse_args()
+    main(arguments.workspace, arguments.hours, arguments.seconds)

@@ -3,23 +3,26 @@
 import json
 from pathlib import Path
 
-from common import paths, show
+from common import path_arguments, show
 
 from momentlab.models.labelling.simplifier import simplify
 
 
 def main(released: Path) -> None:
-    pairs = [(simplify(row["sentence"]).tokens, row["tokens"]) for row in json.loads(released.read_text())]
-    shared = sum(len(set(ours) & set(theirs)) for ours, theirs in pairs)
-    precision, recall = (
-        100 * shared / sum(len(set(side)) for side in sides) for sides in zip(*pairs, strict=True)
-    )
-    same = 100 * sum(ours == theirs for ours, theirs in pairs) / len(pairs)
-    show(
-        ["sentences", "identical %", "word precision %", "word recall %"],
-        [[len(pairs), same, precision, recall]],
-    )
+    records = json.loads(released.read_text())
+    pairs = [(simplify(record["sentence"]).tokens, record["tokens"]) for record in records]
+    identical = sum(ours == theirs for ours, theirs in pairs)
+    shared_words = sum(len(set(ours) & set(theirs)) for ours, theirs in pairs)
+    our_words = sum(len(set(ours)) for ours, _ in pairs)
+    their_words = sum(len(set(theirs)) for _, theirs in pairs)
+    figures = {
+        "sentences": len(pairs),
+        "identical %": 100 * identical / len(pairs),
+        "word precision %": 100 * shared_words / our_words,
+        "word recall %": 100 * shared_words / their_words,
+    }
+    show(list(figures), [list(figures.values())])
 
 
 if __name__ == "__main__":
-    main(*paths(__doc__, "psvl_simplified_sentences"))
+    main(*path_arguments(__doc__, "psvl_simplified_sentences"))
