@@ -5,11 +5,12 @@ import sysconfig
 
 import pytest
 from clips import write_scenes
-from driving import commit, momentlab
+from driving import commit, update
 from filelock import FileLock
 from hypothesis import settings
 
 from momentlab.models.backbones.user_cache import cache_folder
+from momentlab.storage.processes import collect_less_often
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -18,6 +19,8 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Tests that were started in the background would pass on their deafness to Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+collect_less_often()
 
 USER_CACHE = cache_folder()
 
@@ -96,14 +99,14 @@ def tiny_settings(tiny_params):
 
 
 @pytest.fixture(scope="session")
-def finished(shared, tiny_settings):
+def finished(shared, tiny_params):
     """A workspace that has been run and committed, with its videos in `videos`. Do not change it."""
 
     def make(folder):
         for seed, name in enumerate(["a.mp4", "b.mp4", "more/c.mkv"]):
             write_scenes(folder / "videos" / name, seed)
         (folder / ".gitignore").write_text("/videos\n")
-        momentlab(folder, "run", "--videos", "videos", *tiny_settings)
+        update(folder, videos=folder / "videos", params=tiny_params)
         commit(folder)
 
     return shared("finished", make)

@@ -7,6 +7,7 @@ from concurrent.futures.process import BrokenProcessPool
 from queue import SimpleQueue
 
 from momentlab import limits
+from momentlab.errors import TransientError
 from momentlab.storage.processes import identify
 from momentlab.tasks.frames.decoding import Request, decode, prepare_process, skip
 
@@ -44,6 +45,7 @@ class DecoderPool:
                     if self._stopping:
                         raise
                     pool = self._start()
+            _require_working(pool)
             return skip(request, f"the decoder crashed, or hung for {limits.DECODER_STALL_SECONDS} s")
         finally:
             self._idle.put(pool)
@@ -53,3 +55,11 @@ class DecoderPool:
         return ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), prepare_process, (identify(os.getpid()),)
         )
+
+
+def _require_working(pool: ProcessPoolExecutor) -> None:
+    """If a process dies with no file in hand, the fault is not the file's."""
+    try:
+        pool.submit(os.getpid).result()
+    except BrokenProcessPool:
+        raise TransientError("The decoder's process cannot start.") from None

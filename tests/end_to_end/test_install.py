@@ -6,13 +6,12 @@ import sys
 import zipfile
 from pathlib import Path
 
-from clips import write_scenes
-from driving import call, column
+from driving import all_tables, call
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_the_wheel_has_one_top_level_name_and_runs_the_main_job(tmp_path, tiny_settings):
+def test_the_wheel_has_one_top_level_name_and_runs_the_main_job(tmp_path, tiny_settings, finished):
     ignored = shutil.ignore_patterns(".*", "build", "demo", "data", "*.egg-info", "__pycache__")
     source = shutil.copytree(CHECKOUT, tmp_path / "source", symlinks=True, ignore=ignored)
     call(source, sys.executable, "-m", "build", "--outdir", tmp_path)  # The wheel is built from the sdist.
@@ -31,6 +30,6 @@ def test_the_wheel_has_one_top_level_name_and_runs_the_main_job(tmp_path, tiny_s
         str(packages) in call(tmp_path, python, "-c", "import momentlab.tasks as t; print(t.__file__)").stdout
     )
 
-    write_scenes(tmp_path / "videos/a.mp4", seed=0)
+    shutil.copytree(finished / "videos", tmp_path / "videos")
     call(tmp_path, python.with_name("momentlab"), "-C", "ws", "run", "--videos", "videos", *tiny_settings)
-    assert column(tmp_path / "ws", "select distinct video from pseudo_labels") == ["a.mp4"]
+    assert all_tables(tmp_path / "ws") == all_tables(finished)  # That was made without Prefect.

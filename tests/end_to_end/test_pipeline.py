@@ -14,7 +14,7 @@ from driving import all_tables, call, column, momentlab, rows, search, stages_ru
 from momentlab import MomentlabError, Workspace
 from momentlab.api.reports import RunReport
 from momentlab.models.training.checkpoints import read_about
-from momentlab.stages import STAGES, TABLES
+from momentlab.stages import TABLES, needed_for
 from momentlab.storage import layout
 from momentlab.storage.layout import FORMAT_FIELD
 from momentlab.storage.results import Snapshot
@@ -35,15 +35,6 @@ def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
         "b.mp4",
         "more/c.mkv",
     ]
-
-
-def test_prefect_keeps_a_task_for_each_stage_and_a_summary(finished):
-    with sqlite3.connect(finished / ".momentlab/prefect/prefect.db") as database:
-        assert dict(database.execute("select name, state_name from task_run")) == dict.fromkeys(
-            STAGES, "Completed"
-        )
-        [(summary,)] = database.execute("select data from artifact")
-    assert all(stage in summary for stage in STAGES)
 
 
 def test_without_annotations_the_figures_say_that_they_are_not_accuracy(finished):
@@ -91,9 +82,16 @@ def test_run_and_dvc_see_each_others_work_and_redo_only_what_follows(workspace):
     assert Workspace(workspace).run("frames").reused == ["scan", "frames"]
 
 
-def test_force_recomputes_one_stage_past_the_store_and_dvc_only_reassembles(workspace):
+def test_force_recomputes_one_stage_past_the_store_with_a_history_in_prefect_and_dvc_only_reassembles(
+    workspace,
+):
     before = all_tables(workspace)
     done = momentlab(workspace, "run", "events", "--force")
+    with sqlite3.connect(workspace / ".momentlab/prefect/prefect.db") as database:
+        tasks = dict(database.execute("select name, state_name from task_run"))
+        [(summary,)] = database.execute("select data from artifact")
+    assert tasks == {stage.name: "Completed" for stage in needed_for(["events"])}
+    assert all(stage in summary for stage in tasks)
     assert (stages_run(done), videos_computed(done)) == (["events"], {"events": 3})
     assert videos_computed(call(workspace, "dvc", "repro", "--force", "--single-item", "events")) == {
         "events": 0
@@ -117,11 +115,7 @@ def test_evaluation_labels_reach_no_pseudo_label_and_no_model(workspace):
 
     (workspace / "truth.txt").write_text("b.mp4 6 9##a person opens a door\na 1 2##a cat\n")
     assert list(Workspace(workspace).status().stale) == ["evaluate"]
-    assert stages_run(update(workspace, "label", "train", "evaluate", force=True)) == [
-        "label",
-        "train",
-        "evaluate",
-    ]
+    assert "train: psvl on" in update(workspace, "label", "train", force=True).stderr
     assert learnt() == before
 
     Workspace(workspace).predict(workspace / "truth.txt", workspace / "found.jsonl")

@@ -24,13 +24,18 @@ def labels_at(workspace, revision):
 
 
 @pytest.fixture
-def littered(workspace):
+def littered(shared, finished, tmp_path):
     """A video has come and gone, and no commit ever held it."""
-    write_scenes(workspace / "videos/brief.mp4", seed=10)
-    update(workspace, "events")
-    (workspace / "videos/brief.mp4").unlink()
-    update(workspace, "events")
-    return workspace
+
+    def make(folder):
+        shutil.copytree(finished, folder, dirs_exist_ok=True)
+        write_scenes(folder / "videos/brief.mp4", seed=10)
+        update(folder, "events")
+        (folder / "videos/brief.mp4").unlink()
+        update(folder, "events")
+
+    call(tmp_path, "cp", "-a", shared("littered", make), "littered")  # It keeps the hard links.
+    return tmp_path / "littered"
 
 
 def test_a_dry_run_says_what_a_real_one_frees_and_that_needs_no_room(littered):

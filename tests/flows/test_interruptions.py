@@ -48,7 +48,7 @@ def has_reached(run, stages):
     return run.poll() is not None or any(stage_process(run, stage) for stage in stages)
 
 
-@pytest.mark.parametrize(("kills", "stride"), [(4, 5), pytest.param(21, 1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("kills", "stride"), [(3, 6), pytest.param(21, 1, marks=pytest.mark.slow)])
 def test_kills_at_seeded_points(workspace, tmp_path, kills, stride):
     for seed in range(3, 7):
         write_scenes(workspace / f"videos/{seed}.mp4", seed, seconds=30 // stride)

@@ -153,7 +153,7 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
     entries = {
         name: HC_STVG | {"img_num": 60, "caption": f"a dog runs {name}"} for name in ("a.mp4", "b.mp4")
     }
-    settings = {"train.model": "cg_stvg", "train.epochs": 1, "train.pretrain": True}
+    settings = {"train.model": "cg_stvg", "train.epochs": 1, "train.pretrain": True, "train.most_labels": 4}
     settings |= {"cg_stvg.image_model": tiny / "detr", "cg_stvg.text_model": tiny / "roberta"}
     settings |= {"train.annotations": write(workspace / "train.json", entries)}
     settings |= {"evaluate.annotations": write(workspace / "test.json", {"c": HC_STVG | {"img_num": 60}})}

@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 
 from momentlab import Workspace
+from momentlab.models.query import Query
 from momentlab.models.vectors import unit
 from momentlab.search import index, ranking
 from momentlab.search.finder import Finder
@@ -28,11 +29,23 @@ def test_peaks_are_those_of_pairs_of_steps_and_a_new_index_reads_only_new_videos
 
 
 def test_a_search_through_the_index_reads_only_its_shortlist_and_finds_the_same(workspace, monkeypatch):
-    """Each video is the nearest to a picture of its own, and the shortlist has room for one."""
-    media = Workspace(workspace).media()
-    pictures = {video: media.pictures(video, [4])[0] for video in media.videos}
-    exact = {video: Workspace(workspace).search(pictures[video], top=1, closest=True) for video in pictures}
-    assert len({found[0].video for found in exact.values()}) > 1
+    """Each video is the nearest to its own first frames, and the shortlist has room for one."""
+    library = Workspace(workspace)
+
+    def search(query):
+        return ranking.Ranker(Finder(library.results(), library.layout)).search(query, None, 1, closest=True)
+
+    finder = Finder(library.results(), library.layout)
+    queries = {
+        video: Query(None, finder.timeline(video).vectors[:2].mean(0)) for video in finder.catalogue.ids
+    }
+    best = {
+        video: max(queries, key=lambda other: finder.curve(other, queries[video]).max()) for video in queries
+    }
+    exact = {
+        video: ranking.Ranker(finder).search(queries[video], [best[video]], 1, True) for video in queries
+    }
+    assert len(set(best.values())) > 1
 
     monkeypatch.setattr(ranking, "UNINDEXED_VIDEOS", 0)
     monkeypatch.setattr(ranking, "SHORTLIST", 0)
@@ -40,9 +53,9 @@ def test_a_search_through_the_index_reads_only_its_shortlist_and_finds_the_same(
     monkeypatch.setattr(
         Finder, "curve", lambda *asked, curve=Finder.curve: scored.append(asked[1]) or curve(*asked)
     )
-    for video, picture in pictures.items():
+    for video, query in queries.items():
         scored.clear()
-        assert Workspace(workspace).search(picture, top=1, closest=True) == exact[video]
-        assert scored == [exact[video][0].video]
+        assert search(query) == exact[video]
+        assert scored == [best[video]]
         [stored] = (workspace / ".momentlab/index").iterdir()
         stored.write_bytes(b"")  # As after a power cut.

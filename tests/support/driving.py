@@ -90,29 +90,34 @@ def run_here(folder, *stages):
 def update(folder, *stages, force=False, **options):
     """As `momentlab run`, with the real DVC, but with every stage in this process and no Prefect.
 
-    It takes a fifth of the time, for tests whose subject is not the orchestration.
+    It is far quicker, and is for tests whose subject is not the orchestration.
     """
     workspace = Workspace(folder)
     workspace.init(**options)
     layout = workspace.layout
+    is_forcing = False
 
     def run_command(_shell, command, **_):
         stage = STAGES[command.split()[-1]]
-        run_stage(Job(layout, load_params(layout.params), stage, force and stage.name in stages))
+        run_stage(Job(layout, load_params(layout.params), stage, is_forcing))
         say(f"{stage.name}: done in this process")
 
     with (
         redirect_stderr(io.StringIO()) as log,
         mock.patch("dvc.stage.run._run", run_command),
+        mock.patch("momentlab.library.listing.SETTLE_SECONDS", 0),
         chdir(folder),
         updating(layout, stages, force),
         open_repo(layout) as repo,
     ):
-        for stage in needed_for(stages):
-            try:
-                repo.reproduce(stage.name, single_item=True, force=force and stage.name in stages)
-            except ReproductionError as error:
-                raise error.__cause__ from None
+        try:
+            # One call, as each reads all of DVC's files again.
+            repo.reproduce([stage.name for stage in needed_for(stages)], single_item=True)
+            if force:
+                is_forcing = True
+                repo.reproduce(list(stages), single_item=True, force=True)
+        except ReproductionError as error:
+            raise error.__cause__ from None
     return subprocess.CompletedProcess(stages, 0, "", log.getvalue())
 
 

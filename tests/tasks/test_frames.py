@@ -1,5 +1,6 @@
 """The scan and frames stages on a messy folder."""
 
+import multiprocessing.resource_tracker
 import os
 import threading
 import time
@@ -93,6 +94,17 @@ def test_a_decoder_that_hangs_or_crashes_costs_one_file(videos, tmp_path, monkey
     table = decode(videos)
     assert [row["status"] for row in table.values()] == ["ok", "skipped", "skipped", "ok"]
     assert "crashed, or hung" in table["hang.mp4"]["reason"]
+
+
+def test_a_decoder_that_cannot_start_marks_no_file_as_damaged(videos, tmp_path, monkeypatch):
+    write_numbered(videos / "a.mp4")
+    (tmp_path / "sitecustomize.py").write_text("import os; os._exit(1)")
+    with monkeypatch.context() as patch:
+        multiprocessing.resource_tracker.ensure_running()
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        with pytest.raises(TransientError, match="cannot start"):
+            decode(videos)
+    assert decode(videos)["a.mp4"]["status"] == "ok"
 
 
 def test_a_file_still_being_copied_waits_for_the_next_run(videos, tmp_path):

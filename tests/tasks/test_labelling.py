@@ -48,7 +48,8 @@ def test_events_of_any_video_are_few_short_distinct_and_inside_it(seconds, metho
     video = timeline([(0, seconds)], noise, seed=seconds)
     spans = spans_of(video, method)
     assert 1 <= len(spans) == len(set(spans)) <= 15 * np.ceil(seconds / 48)
-    assert all(0 <= start < end <= min(seconds, start + 48.001) for start, end in spans)
+    longest = 48.001 if noise else seconds  # A still is one event.
+    assert all(0 <= start < end <= min(seconds, start + longest) for start, end in spans)
     assert spans == spans_of(video, method)
 
 

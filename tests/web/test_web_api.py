@@ -73,7 +73,7 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
 
     assert ask("select count(*), count(distinct video) from labels join events using (video, event_id)")[
         "rows"
-    ] == [[45, 3]]
+    ] == [[90, 3]]
     assert ask("select picture from frames")["rows"][0][0].endswith(" bytes>")
     assert ask("from range(1000)")["more"]
     folder = str(workspace).replace("'", "''")

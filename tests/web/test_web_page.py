@@ -19,7 +19,7 @@ def site(finished, tmp_path_factory):
     folder = shutil.copytree(finished, tmp_path_factory.mktemp("site") / "library")
     write_clip(folder / "videos" / MARKUP, map(numbered, range(5 * 25)), "mpeg4", rate=5)
     (folder / "videos/empty.mp4").touch()
-    update(folder)
+    update(folder, params={"events.window_seconds": 48, "train.model": "similarity"})
     with serving(folder) as address:
         yield address
 
