@@ -169,11 +169,11 @@ class Workspace:
         comparison = Comparison(self.results(), self.layout, plain)
         pairs = align(comparison.timeline(a), comparison.timeline(b))
         if out is not None:
-            from momentlab.api.output_guard import Outputs
+            from momentlab.api.output_guard import OutputGuard
             from momentlab.video.clips import write_side_by_side
 
             first, second = (self.media().source(comparison.catalogue.require(name)) for name in (a, b))
-            with Outputs(self.layout).writing(Path(out)) as scratch:
+            with OutputGuard(self.layout).writing(Path(out)) as scratch:
                 write_side_by_side(first, second, pairs, scratch)
         return [{"a_seconds": one, "b_seconds": other} for one, other in pairs.round(3).tolist()]
 
@@ -250,17 +250,17 @@ class Workspace:
         self, queries: PathLike, out: PathLike | None = None, boxes: bool = False
     ) -> "list[Prediction]":
         """The best spans for each query of an annotation file, also written to `out` if it is given."""
-        from momentlab.api.output_guard import Outputs
+        from momentlab.api.output_guard import OutputGuard
         from momentlab.formats.annotation_files import read_annotations
         from momentlab.formats.predictions import format_predictions
         from momentlab.search.predicting import predict
 
-        outputs = Outputs(self.layout, [Path(queries)])
+        guard = OutputGuard(self.layout, [Path(queries)])
         if out is not None:
-            outputs.check(Path(out))
+            guard.check(Path(out))
         predictions = predict(self._finder(), read_annotations(Path(queries)), boxes)
         if out is not None:
-            outputs.write_text(Path(out), format_predictions(predictions))
+            guard.write_text(Path(out), format_predictions(predictions))
         return predictions
 
     def export(self, form: str, out: PathLike, least_confidence: float = 0) -> int:

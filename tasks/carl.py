@@ -31,7 +31,7 @@ def run(job: Job) -> None:
         about = {"curves": [], "backbones": job.key.get("models", {})}
         return Checkpoint(about | trained.about, trained.weights)
 
-    train_once(job, hash_values(job.recipe, digests), train)
+    train_once(job, hash_values(job.fingerprint, digests), train)
 
 
 def _sample(job: Job) -> tuple[list[Timeline], list[str]]:

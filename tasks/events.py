@@ -9,7 +9,7 @@ import numpy as np
 from momentlab.console import progress
 from momentlab.library.stored import seed_for
 from momentlab.models.labelling.proposals import Event, change_events, psvl_events, random_events
-from momentlab.models.labelling.stills import Runs
+from momentlab.models.labelling.stills import StillRuns
 from momentlab.models.timeline import Timeline
 from momentlab.params import Events
 from momentlab.plugins.labelling import propose_spans
@@ -31,7 +31,11 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 
 def propose(video: Timeline, params: Events, video_id: str) -> Iterator[Row]:
-    runs = Runs.of_pictures(video.stream(video.middles)) if video.pictures else Runs.of_vectors(video.vectors)
+    runs = (
+        StillRuns.of_pictures(video.stream(video.middles))
+        if video.pictures
+        else StillRuns.of_vectors(video.vectors)
+    )
     for window_id, (first, stop) in enumerate(_windows(video, runs, params.window_seconds)):
         if runs.is_one_still(first, stop):
             events = [Event(video.edges[first], video.edges[stop], "atomic")]
@@ -55,7 +59,7 @@ def _in_windows(
             yield {"window_id": window_id, "start_seconds": start, "end_seconds": end, "kind": "atomic"}
 
 
-def _windows(video: Timeline, runs: Runs, window_seconds: float) -> Iterator[tuple[int, int]]:
+def _windows(video: Timeline, runs: StillRuns, window_seconds: float) -> Iterator[tuple[int, int]]:
     steps_in_window = window_seconds * len(video) / video.duration_seconds
     for first, stop in runs.stretches(steps_in_window / 2):
         seconds = video.edges[stop] - video.edges[first]

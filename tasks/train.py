@@ -67,7 +67,7 @@ def run(job: Job) -> None:
         return Checkpoint(defaults | about | trained.about, trained.weights)
 
     content = [_content(job, pseudo), _content(job, peoples)]
-    train_once(job, hash_values(job.recipe, about, content), train)
+    train_once(job, hash_values(job.fingerprint, about, content), train)
     _write_curves(job.output("curves"), read_about(job.output("model"))["curves"])
 
 

@@ -15,7 +15,7 @@ from momentlab.storage.processes import collect_less_often
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# Two workers share two cores, and threads that wait for each other would spin. Set before PyTorch loads.
+# The workers share the cores, and threads that wait for each other would spin. Set before PyTorch loads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Tests that were started in the background would pass on their deafness to Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -9,10 +9,10 @@ from pathlib import Path
 import psutil
 
 from momentlab.errors import MomentlabError, TransientError
-from momentlab.params_file import load_params
-from momentlab.stages import STAGES, stage_named
+from momentlab.params_file import load_params, parse_yaml
+from momentlab.stages import stage_named
 from momentlab.storage.files import read_memo, write_json
-from momentlab.storage.layout import Layout
+from momentlab.storage.layout import STAGE_COMMAND, Layout
 from momentlab.storage.lock import inherit, locked
 from momentlab.storage.processes import identify
 from momentlab.storage.results import Snapshot
@@ -96,9 +96,18 @@ def _under_dvc_alone(layout: Layout, name: str) -> Iterator[None]:
         # Readers see for themselves when a whole run is complete. One that was told to stop at a
         # stage is over when DVC exits.
         dvc = next(parent for parent in psutil.Process().parents() if not _is_our_shell(parent))
-        if any(word.rpartition(":")[2] in STAGES for word in dvc.cmdline()):
+        if _has_target(dvc, layout):
             before.pin(held=False, held_by=identify(dvc.pid))
 
 
+def _has_target(dvc: psutil.Process, layout: Layout) -> bool:
+    """DVC tells a stage nothing of the command, and a stop at a target leaves the same files as a kill.
+
+    So this reads the documented command line. If that changes, readers only keep their last results.
+    """
+    stages = parse_yaml(layout.dvc_yaml.read_text(encoding="utf-8-sig"), "dvc.yaml")["stages"]
+    return any(word.rpartition(":")[2].partition("@")[0] in stages for word in dvc.cmdline())
+
+
 def _is_our_shell(process: psutil.Process) -> bool:
-    return any(word.startswith("momentlab stage") for word in process.cmdline())
+    return any(word.startswith(STAGE_COMMAND) for word in process.cmdline())

@@ -85,7 +85,7 @@ def _outside_changes(layout: Layout) -> dict[str, list[str]]:
 
 
 def _changes(stage: Any, outside: list[str]) -> list[str]:
-    # Not `stage.status()`, which takes a lock that a running stage holds.
+    # This reaches into DVC, as `dvc status` takes a lock that a running stage holds and calls scan stale.
     if stage is None or not any(output.hash_info for output in stage.outs):
         return ["it has not run"]
     reasons = list(outside)

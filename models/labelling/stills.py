@@ -14,14 +14,14 @@ SAME_VECTOR = 1e-3
 
 
 @dataclass(frozen=True)
-class Runs:
+class StillRuns:
     """A video's steps, grouped into runs that show one picture. Where things move, each step is a run."""
 
     bounds: np.ndarray  # The first step of each run, and then the number of steps.
     is_blank: np.ndarray  # For each run.
 
     @classmethod
-    def of_pictures(cls, pictures: Iterable[Image.Image]) -> "Runs":
+    def of_pictures(cls, pictures: Iterable[Image.Image]) -> "StillRuns":
         firsts: list[int] = []
         is_blank: list[bool] = []
         anchor = None
@@ -38,7 +38,7 @@ class Runs:
         return cls(np.array([*firsts, steps]), np.array(is_blank))
 
     @classmethod
-    def of_vectors(cls, vectors: np.ndarray) -> "Runs":
+    def of_vectors(cls, vectors: np.ndarray) -> "StillRuns":
         """For features that came without their videos. Extractors fill gaps with zeros."""
         moves = np.linalg.norm(np.diff(vectors, axis=0), axis=1) > SAME_VECTOR
         bounds = np.flatnonzero(np.r_[True, moves, True])

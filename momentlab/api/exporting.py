@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from momentlab.api.output_guard import Outputs
+from momentlab.api.output_guard import OutputGuard
 from momentlab.console import count, say
 from momentlab.errors import MomentlabError, suggest
 from momentlab.formats.label_writers import WRITERS, by_video
@@ -36,19 +36,19 @@ def export(results: Results, layout: Layout, form: str, out: Path, least_confide
     if form == "webvtt" and not (out == STANDARD_OUTPUT and is_one_video):
         _write_subtitles(layout, out, labels, map(names.shortest, durations))
     else:
-        Outputs(layout).write_text(out, WRITERS[form](labels))
+        OutputGuard(layout).write_text(out, WRITERS[form](labels))
     return len(labels)
 
 
 def _write_subtitles(layout: Layout, folder: Path, labels: Sequence[Row], every_name: Iterable[str]) -> None:
-    outputs = Outputs(layout)
-    outputs.check_folder(folder, "WebVTT, which has a file for each video")
+    guard = OutputGuard(layout)
+    guard.check_folder(folder, "WebVTT, which has a file for each video")
     folder = folder.resolve()
     files = {folder / f"{name}{SUBTITLES}": rows for name, rows in by_video(labels, "name").items()}
     for path in files:
-        outputs.check(path)
+        guard.check(path)
     for path, rows in files.items():
-        outputs.write_text(path, WRITERS["webvtt"](rows))
+        guard.write_text(path, WRITERS["webvtt"](rows))
 
     # A video that has left the library is known only from the last export's record.
     record_path = layout.local / "subtitles.json"

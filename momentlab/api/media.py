@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from momentlab.api.output_guard import Outputs
+from momentlab.api.output_guard import OutputGuard
 from momentlab.console import printable
 from momentlab.errors import MomentlabError
 from momentlab.formats.names import VideoNames
@@ -97,14 +97,14 @@ class Moments(list[Moment]):
         """An MP4 file of each moment, with its sound."""
         from momentlab.video.clips import write_clip
 
-        outputs = Outputs(self._media().layout)
-        outputs.check_folder(Path(folder), "the clips")
+        guard = OutputGuard(self._media().layout)
+        guard.check_folder(Path(folder), "the clips")
         sources = [self._media().source(moment.video) for moment in self]
         paths = []
         for rank, (moment, source) in enumerate(zip(self, sources, strict=True), start=1):
             name = re.sub(r"[^\w.-]+", "_", PurePosixPath(moment.video).stem)[:50]
             path = Path(folder, f"{rank:02}_{name}_{moment.start_seconds:g}-{moment.end_seconds:g}.mp4")
-            with outputs.writing(path) as scratch:
+            with guard.writing(path) as scratch:
                 write_clip(source, moment.start_seconds, moment.end_seconds, scratch)
             paths.append(path)
         return paths
@@ -124,7 +124,7 @@ class Moments(list[Moment]):
         for number, moment in enumerate(self):
             for place, tile in enumerate(self._media().strip(moment)):
                 sheet.paste(tile, (GAP + place * (TILE[0] + GAP), number * row + GAP + CAPTION))
-        with Outputs(self._media().layout, inputs).writing(out) as scratch:
+        with OutputGuard(self._media().layout, inputs).writing(out) as scratch:
             sheet.save(scratch, form, quality=90)
 
     def _repr_html_(self) -> str | None:

@@ -29,7 +29,7 @@ _OPEN_FILES = ("/dev/fd/", "/dev/std", "/proc/")  # Names for what the shell has
 _OURS = "# Written by momentlab:"
 
 
-class Outputs:
+class OutputGuard:
     def __init__(self, layout: Layout, inputs: Iterable[Path] = ()) -> None:
         """`inputs` are the files that the command itself reads."""
         self._layout = layout

@@ -39,7 +39,9 @@ def read_features(source: Path, entry: str) -> np.ndarray:
     try:
         with _opened(source, entry) as stored:
             array = np.asarray(stored, dtype=np.float32)
-    except (OSError, ValueError, TypeError, EOFError, KeyError, BadZipFile):
+    except (OSError, ValueError, TypeError, EOFError, KeyError, BadZipFile) as error:
+        if isinstance(error, OSError) and error.errno:  # The system's fault, which says nothing of the file.
+            raise
         raise BadFeaturesError("not an array of numbers, or a damaged one") from None
     if array.ndim > 2:  # Extractors leave axes of one, as in (steps, 1, 1, 1024).
         array = array.squeeze(tuple(axis for axis in range(1, array.ndim) if array.shape[axis] == 1))

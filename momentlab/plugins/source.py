@@ -12,6 +12,8 @@ from momentlab.storage.files import hash_values
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
 
+_NEVER_THEIRS = sys.stdlib_module_names | {"momentlab"}
+
 
 class NoPluginError(MomentlabError):
     """The module is neither in the workspace nor installed."""
@@ -28,12 +30,12 @@ def modules_of(reference: str, layout: Layout) -> dict[str, Path]:
     own = _in_workspace(top, layout)
     if own is None:
         return {top: _installed(top, reference, layout)}
-    if top in sys.stdlib_module_names:
-        raise MomentlabError(f"{own} has the name of one of Python's own modules. Rename it.")
+    if top in _NEVER_THEIRS:
+        raise MomentlabError(f"{own} has the name of a module of Python's or ours. Rename it.")
     modules = {top: own}
     waiting = [own]
     while waiting:
-        for name in sorted(_imports(waiting.pop()) - modules.keys() - sys.stdlib_module_names):
+        for name in sorted(_imports(waiting.pop()) - modules.keys() - _NEVER_THEIRS):
             if found := _in_workspace(name, layout):
                 modules[name] = found
                 waiting.append(found)

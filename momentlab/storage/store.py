@@ -95,6 +95,12 @@ class Store:
         return {stem_of(path.name): path for path in self.entries()}
 
 
+def postponed(cause: str | None) -> dict[str, Any]:
+    """The notes of a video that the system failed to read. Its entry is not kept."""
+    reason = f"the file could not be read ({cause}); the next run tries again"
+    return {"status": "skipped", "reason": reason, "retry": True}
+
+
 def stem_of(name: str) -> str:
     return name.rsplit(".", 2)[0]
 

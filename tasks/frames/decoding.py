@@ -19,7 +19,7 @@ from momentlab.console import say
 from momentlab.params import Frames
 from momentlab.storage.hashes import signature
 from momentlab.storage.processes import Process, exit_with
-from momentlab.storage.store import Slot
+from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row
 from momentlab.video.decord_reader import DistrustError, decord_frames
 from momentlab.video.opening import SystemReadError, UnreadableError, reading_errors
@@ -79,8 +79,7 @@ def postpone(request: Request, error: OSError | MemoryError) -> bool:
         if not _unchanged(request):
             return False
     cause = (error.strerror or str(error)) if isinstance(error, OSError) else os.strerror(errno.ENOMEM)
-    reason = f"the file could not be read ({cause}); the next run tries again"
-    _note(request, {"status": "skipped", "reason": reason, "retry": True})
+    _note(request, postponed(cause))
     return True
 
 

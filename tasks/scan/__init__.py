@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from momentlab.console import count, progress, say
+from momentlab.errors import MomentlabError
 from momentlab.library.listing import (
     NoVideosError,
     list_videos,
@@ -81,11 +83,15 @@ def _contents(rows: Sequence[Row]) -> dict[str, tuple]:
 
 
 def _last_rows(layout: Layout) -> list[Row]:
-    return read_rows(layout.output("files")) if layout.output("files").exists() else []
+    with suppress(FileNotFoundError, MomentlabError):  # A damaged list is as good as none.
+        return read_rows(layout.output("files"))
+    return []
 
 
 def _notes(layout: Layout, table: str) -> Row:
-    return read_notes(layout.output(table)) if layout.output(table).exists() else {}
+    with suppress(FileNotFoundError, MomentlabError):
+        return read_notes(layout.output(table))
+    return {}
 
 
 def _survey(

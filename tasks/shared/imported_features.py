@@ -16,7 +16,7 @@ from momentlab.models.vectors import unit
 from momentlab.storage.files import hash_values
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
-from momentlab.storage.store import Slot
+from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row, read_notes, vectors_column
 from momentlab.tasks.shared.job import Job
 
@@ -68,6 +68,8 @@ def describe(job: Job, file: Row, slot: Slot) -> None:
             rows, width = _read(job, file).shape
         except BadFeaturesError as reason:
             writer.note({"status": "skipped", "reason": str(reason)})
+        except OSError as error:
+            writer.note(postponed(error.strerror))
         else:
             seconds = round(rows * job.params.features.seconds_per_row, 6)
             writer.note({"status": "ok", "duration_seconds": seconds, "frames": 0, "feature_width": width})

@@ -37,7 +37,7 @@ class Job:
         return read_json(self.layout.key(self.stage.name))
 
     @cached_property
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
         """A hash of all that the results depend on, other than the stage's inputs."""
         # "names" is there to make the stage stale. Each video's own key has its own name.
         key = {part: value for part, value in self.key.items() if part != "names"}

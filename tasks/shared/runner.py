@@ -60,14 +60,14 @@ def _keys(job: Job) -> dict[str, str]:
     """For each video, a hash of all that its result depends on."""
     tables = [job.inputs.parts(name) for name in job.stage.inputs if OUTPUTS[name].per_video]
     if not tables:  # It reads the videos themselves, and an id is their hash.
-        return dict.fromkeys(sorted(job.names), job.recipe)
+        return dict.fromkeys(sorted(job.names), job.fingerprint)
     shared = [hash_file(job.inputs.header(name)) for name in job.stage.inputs]
     keys = {}
     for video_id in tables[0]:
         own = [digest_of(parts[video_id].name) for parts in tables if parts]
         if job.has_plugin:  # The user's code is told the name, and may go by it.
             own.append(job.names[video_id])
-        keys[video_id] = hash_values(job.recipe, shared, own)
+        keys[video_id] = hash_values(job.fingerprint, shared, own)
     return keys
 
 

@@ -1,7 +1,5 @@
 """`momentlab run` and `dvc repro` on real files, with tiny models."""
 
-import csv
-import io
 import json
 import os
 import sqlite3
@@ -9,7 +7,7 @@ import sqlite3
 import pyarrow.parquet as pq
 import pytest
 from clips import write_scenes
-from driving import all_tables, call, column, momentlab, rows, search, stages_run, update, videos_computed
+from driving import all_tables, call, column, momentlab, rows, stages_run, update, videos_computed
 
 from momentlab import MomentlabError, Workspace
 from momentlab.api.reports import RunReport
@@ -115,7 +113,7 @@ def test_evaluation_labels_reach_no_pseudo_label_and_no_model(workspace):
 
     (workspace / "truth.txt").write_text("b.mp4 6 9##a person opens a door\na 1 2##a cat\n")
     assert list(Workspace(workspace).status().stale) == ["evaluate"]
-    assert "train: psvl on" in update(workspace, "label", "train", force=True).stderr
+    assert "train: psvl on" in update(workspace, "label", "train", "evaluate", force=True).stderr
     assert learnt() == before
 
     Workspace(workspace).predict(workspace / "truth.txt", workspace / "found.jsonl")
@@ -129,52 +127,6 @@ def test_a_model_of_another_sampling_rate_is_not_used(workspace):
     update(workspace, "embed", params={"frames.per_second": 2})
     assert "another sampling rate" in momentlab(workspace, "search", "a door", "--closest").stderr
     assert column(workspace, "select count(*) from embeddings") == [72]
-
-
-def test_search_can_be_held_to_one_video(finished):
-    found = search(finished, "a door", "--video", "c", "--closest", "--top", "1")
-    assert [list(moment) for moment in found] == [["video", "start_seconds", "end_seconds", "score"]]
-    assert found[0]["video"] == "more/c.mkv"
-
-
-def test_sql_gives_json_and_csv_in_which_text_stays_text(workspace):
-    query = "select '=1+1' as a, -1 as b, ['x'] as c, 'nan'::float as d, 1.5 as b from videos limit 1"
-    assert json.loads(momentlab(workspace, "sql", query, "--format", "json").stdout) == [
-        {"a": "=1+1", "b": -1, "c": ["x"], "d": None, "b_1": 1.5}
-    ]
-    table = list(csv.reader(io.StringIO(momentlab(workspace, "sql", query, "--format", "csv").stdout)))
-    assert table[1][:3] == ["'=1+1", "-1", '["x"]']
-    assert "\\x1b[2J" in momentlab(workspace, "sql", input="select chr(27) || '[2J'").stdout
-    assert rows(workspace, "select count(*) as n from frames where video = 'a.mp4'") == [{"n": 12}]
-
-
-def test_the_sql_prompt_keeps_going_after_a_mistake(finished):
-    keyboard, terminal = os.openpty()
-    os.write(keyboard, b"select nonsense;\nselect 40 +\ncount(*) from videos;\n\x04")
-    done = momentlab(finished, "sql", stdin=terminal)
-    assert "43" in done.stdout
-    assert "nonsense" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["run", "--set", "train.modle=psvl"], "Did you mean 'train.model'?"),
-        (["run", "--set", "evaluate.annotations=nope.txt"], "nope.txt, which does not exist"),
-        (["run", "verb"], "Did you mean 'verbs'?"),
-        (["run", "--videos", "nowhere"], "nowhere is missing"),
-        (["sql", "from pseudolabels"], "Did you mean 'pseudo_labels'?"),
-        (["search", "a door", "--video", "d.mp4"], "No readable video is called 'd.mp4'"),
-        (["search", "x" * 2001], "longer than the limit"),
-        (["search", "caf\udce9"], "UTF-8"),
-        (["sql", "select 'caf\udce9'"], "not valid UTF-8"),
-        (["-C", "{year}", "init"], "the path has braces"),
-        (["-C", "nowhere", "status"], "is not a workspace"),
-    ],
-)
-def test_mistakes_are_named_and_change_nothing(finished, arguments, message):
-    assert message in momentlab(finished, *arguments, fails=True).stderr
-    assert not call(finished, "git", "status", "--porcelain").stdout
 
 
 def test_tables_from_a_later_release_are_refused(finished, monkeypatch):

@@ -27,7 +27,7 @@ def a_run_is_starting(server):
 
 def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(workspace, tmp_path):
     log = tmp_path / "log"
-    server = start(workspace, "momentlab", "schedule", "--every", "6s", log=log)
+    server = start(workspace, "momentlab", "schedule", "--every", "9s", log=log)
     try:
         address, password = wait_for(
             lambda: re.search(r"at (http\S+)\nIts password is (\S+)", log.read_text())

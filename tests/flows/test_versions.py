@@ -126,6 +126,8 @@ def test_the_users_own_stages_and_parameters_stay_and_dvc_runs_them(workspace):
     path.write_text(theirs.replace("    - data/keys/events.json\n", ""))  # As another release had it.
     update(workspace)
     assert yaml.safe_load(path.read_text()) == yaml.safe_load(theirs)
-    call(workspace, "dvc", "repro")
-    assert int((workspace / "size.txt").read_text()) > 0
     assert Workspace(workspace).results().complete
+    Workspace(workspace).init(params={"label.per_window": 1})
+    call(workspace, "dvc", "repro", "count")
+    assert int((workspace / "size.txt").read_text()) > 0
+    assert column(workspace, "select count(*) from pseudo_labels") == [6]  # That run is over.

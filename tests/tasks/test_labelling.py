@@ -81,7 +81,8 @@ def test_the_lens_enlarges_what_moves_and_keeps_the_rest_in_view():
 @pytest.mark.parametrize("first", range(1, 36, 3))
 @pytest.mark.parametrize("side", [12, 200])
 def test_a_still_scene_is_seldom_embedded_and_two_seconds_of_change_survive(first, side):
-    generator, calls = np.random.default_rng(0), []
+    generator = np.random.default_rng(0)
+    calls = []
     frames = generator.integers(100, 110, (40, 270, 480, 3), dtype=np.uint8)
     frames[first : first + 2, 50 : 50 + side, 50 : 50 + side] = 255
 
@@ -113,7 +114,8 @@ def test_composite_events_share_the_atomic_ones_frames():
 
 
 def test_nouns_that_set_an_event_apart_come_first():
-    here, usual = np.array([0.5, 0.3, 0.2]), np.array([0.9, 0.03, 0.2])
+    here = np.array([0.5, 0.3, 0.2])
+    usual = np.array([0.9, 0.03, 0.2])
     nouns = salient_nouns(["wall", "broom", "phone"], here, usual, {"person": 1, "cell phone": 0.5}, 3)
     assert [(word, source) for word, _, source in nouns] == [
         ("person", "detector"),

@@ -1,5 +1,6 @@
 """People's labels, and their own features, through the commands."""
 
+import errno
 import json
 import re
 
@@ -34,7 +35,8 @@ def imported(folder, **options):
 
 
 def test_features_in_every_container(tmp_path):
-    (folder := tmp_path / "features").mkdir()
+    folder = tmp_path / "features"
+    folder.mkdir()
     np.save(folder / "a.npy", features(6)[:, None, None])
     np.savez(folder / "b_0.0_150.0.npz", features=features(6), times=np.zeros((6, 2)))
     np.savez(folder / "unclear.npz", rgb=features(6), flow=features(6))
@@ -59,6 +61,20 @@ def test_features_in_every_container(tmp_path):
     np.save(folder / "wider.npy", np.ones((3, 21)))
     with pytest.raises(MomentlabError, match="wider has 21"):
         imported(tmp_path / "ws")
+
+
+def test_features_that_the_system_failed_to_read_are_tried_again(tmp_path, monkeypatch):
+    def load(path, load=np.load, **options):
+        if path.stem == "b":
+            raise OSError(errno.EIO, "Input/output error")
+        return load(path, **options)
+
+    for seed, name in enumerate("ab"):
+        np.save(tmp_path / f"{name}.npy", features(6, seed))
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "load", load)
+        assert "the next run tries again" in imported(tmp_path / "ws", features=tmp_path)["b"]
+    assert len(imported(tmp_path / "ws")["b"]) == 6
 
 
 def test_features_beside_their_videos_must_fit_them(tmp_path):

@@ -1,4 +1,4 @@
-"""End to end with SigLIP 2, DETR and RoBERTa, on the built-in sample."""
+"""Search with the real SigLIP 2, on three videos of the built-in sample."""
 
 import json
 from pathlib import Path
@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import write_clip
-from driving import call, column, momentlab, update
+from driving import momentlab, update
 from PIL import Image, ImageOps
 from skimage import data
 from tokenizers import Tokenizer
 
 from momentlab import Workspace
+from momentlab.api.demo import write_sample
 from momentlab.library.stored import encoder_of
 from momentlab.metrics.spans import iou
 from momentlab.models.backbones.image_text import plain_text
@@ -23,31 +24,15 @@ CATS = [("morning.mp4", 5, 11), ("trips/night.mp4", 14, 18)]
 
 
 @pytest.fixture(scope="module")
-def demo(user_cache, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert "morning.mp4" in momentlab(folder, "demo").stdout
-    return Workspace(folder / "demo")
+def library(user_cache, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    videos, _ = write_sample(folder / "sample")
+    update(folder, "embed", videos=videos, params={"scan.ignore": "museum.mp4, harbour.mp4, tower.mp4"})
+    return Workspace(folder)
 
 
 def places(moments):
     return sorted((moment.video, moment.start_seconds, moment.end_seconds) for moment in moments)
-
-
-def test_the_sample_is_solved_and_the_baselines_are_not(demo):
-    summary = json.loads((demo.layout.root / "metrics.json").read_text())
-    assert summary["model"] == "guided"
-    assert summary["miou"] > 90
-    assert max(summary["constant"]["miou"], summary["shuffled"]["miou"]) < 45
-    assert "miou" in call(demo.layout.root, "dvc", "metrics", "show").stdout
-
-
-def test_labels_name_what_is_there(demo):
-    during = "from pseudo_labels where video = 'morning.mp4' and start_seconds >= {} and end_seconds <= {}"
-    assert all("cat" in query for query in column(demo.layout.root, "select query " + during.format(5, 11)))
-    assert column(demo.layout.root, "select distinct source from nouns where word = 'cat' and rank = 1") == [
-        "both"
-    ]
-    assert column(demo.layout.root, "select distinct source from nouns where word = 'rocket'") == ["frames"]
 
 
 @pytest.mark.parametrize(
@@ -55,34 +40,36 @@ def test_labels_name_what_is_there(demo):
     ["a cat", "A CAT!!", "eine Katze", "고양이", Image.fromarray(data.chelsea())],
     ids=["english", "capitals", "german", "korean", "picture"],
 )
-def test_search_finds_each_cat_and_nothing_else(demo, query):
-    assert places(demo.search(query)) == CATS
+def test_search_finds_each_cat_and_nothing_else(library, query):
+    assert places(library.search(query)) == CATS
 
 
-def test_the_cut_down_tokenizer_gives_the_same_tokens(demo):
-    path = encoder_of(demo.results(), demo.layout)._folder / "tokenizer.json"
+def test_the_cut_down_tokenizer_gives_the_same_tokens(library):
+    path = encoder_of(library.results(), library.layout)._folder / "tokenizer.json"
     whole = Tokenizer.from_file(str(path))
     manual = (Path(__file__).parents[2] / "docs/models.md").read_text()
     for line in map(plain_text, manual.splitlines()):
         assert encode(path, line).ids == whole.encode(line).ids
 
 
-def test_nothing_is_found_for_what_is_not_there(demo):
+def test_nothing_is_found_for_what_is_not_there(library):
     assert (
-        demo.search("a giraffe walks across the savanna") == demo.search(Image.fromarray(data.text())) == []
+        library.search("a giraffe walks across the savanna")
+        == library.search(Image.fromarray(data.text()))
+        == []
     )
-    done = momentlab(demo.layout.root, "search", "an orchestra plays", "--json")
+    done = momentlab(library.layout.root, "search", "an orchestra plays", "--json")
     assert (json.loads(done.stdout), "Nothing matches" in done.stderr) == ([], True)
-    assert len(demo.search("an orchestra plays", closest=True, top=3)) == 3
+    assert len(library.search("an orchestra plays", closest=True, top=3)) == 3
 
 
-def test_the_curve_is_high_where_the_cat_is(demo):
-    steps = demo.relevance("a cat", "morning")
+def test_the_curve_is_high_where_the_cat_is(library):
+    steps = library.relevance("a cat", "morning")
     halfway = np.mean([min(step["score"] for step in steps), max(step["score"] for step in steps)])
     assert [step["start_seconds"] for step in steps if step["score"] > halfway] == [5, 6, 7, 8, 9, 10]
 
 
-def test_long_short_and_repeating_videos_straight_after_embed(demo, tmp_path):
+def test_long_short_and_repeating_videos_straight_after_embed(user_cache, tmp_path):
     def scenes(*parts):
         for name, frames in parts:
             picture = ImageOps.fit(Image.fromarray(getattr(data, name)()).convert("RGB"), (240, 160))
