@@ -56,7 +56,8 @@ def prefect_server(layout: Layout, lasting: bool = False, port: int = 0) -> Iter
         settings.PREFECT_UI_ENABLED: lasting,  # Its files are copied into the workspace.
         settings.PREFECT_API_BLOCKS_REGISTER_ON_START: False,
     }
-    # Creating Prefect's database takes ten seconds, so each user's first one is kept, empty, to copy.
+    # Creating Prefect's database doubles a small first run, from 5 s to 10 s. So each user's first one is
+    # kept, empty, to copy. It is named by Prefect's version, so an upgrade makes its own.
     database = layout.local / "prefect" / "prefect.db"
     blank = f"prefect/{prefect.__version__}.db"
     is_new = not database.exists()

@@ -1,4 +1,8 @@
-"""Tokenizing for an image-text model, without waiting two seconds for a vocabulary of every language."""
+"""Tokenizing for an image-text model.
+
+Plain text gets a vocabulary without the other languages' pieces. SigLIP 2's then loads in 0.4 s, not
+1.2 s, of a fresh search's 2 s. A test holds the two to the same tokens.
+"""
 
 import json
 import re

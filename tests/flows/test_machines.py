@@ -14,7 +14,8 @@ def test_a_service_account_behind_a_proxy_runs_and_tells_the_proxy_nothing(works
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         environment = {name: value for name, value in os.environ.items() if name.lower() != "no_proxy"}
-        environment |= dict.fromkeys(("http_proxy", "HTTPS_PROXY", "ALL_PROXY"), address)
+        environment |= dict.fromkeys(("http_proxy", "HTTPS_PROXY"), address)
+        environment["ALL_PROXY"] = address.replace("http", "socks5")
         environment |= {"NO_PROXY": "example.test", "SHELL": "/usr/sbin/nologin"}
         assert stages_run(momentlab(workspace, "run", "events", "--force", env=environment)) == ["events"]
         proxy.setblocking(False)
