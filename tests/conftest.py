@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 
 # The workers share the cores, and threads that wait for each other would spin. Set before PyTorch loads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Hundreds of commands are started, and each would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Tests that were started in the background would pass on their deafness to Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
