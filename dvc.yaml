@@ -10,11 +10,17 @@ stages:
         persist: true
     - data/keys/embed.json:
         persist: true
+    - data/keys/captions.json:
+        persist: true
+    - data/keys/vocabulary.json:
+        persist: true
     - data/keys/carl.json:
         persist: true
     - data/keys/carl_features.json:
         persist: true
     - data/keys/events.json:
+        persist: true
+    - data/keys/detections.json:
         persist: true
     - data/keys/nouns.json:
         persist: true
@@ -25,6 +31,8 @@ stages:
     - data/keys/verbs.json:
         persist: true
     - data/keys/tubes.json:
+        persist: true
+    - data/keys/candidates.json:
         persist: true
     - data/keys/label.json:
         persist: true
@@ -52,6 +60,26 @@ stages:
     - embed
     outs:
     - data/embeddings
+  captions:
+    cmd: momentlab stage captions
+    deps:
+    - data/keys/captions.json
+    - data/embeddings
+    - data/frames
+    params:
+    - captions
+    outs:
+    - data/captions
+  vocabulary:
+    cmd: momentlab stage vocabulary
+    deps:
+    - data/keys/vocabulary.json
+    - data/captions
+    params:
+    - nouns.open_vocabulary
+    outs:
+    - data/vocabulary.parquet
+    - data/caption_corpus.parquet
   carl:
     cmd: momentlab stage carl
     deps:
@@ -84,6 +112,20 @@ stages:
     - events
     outs:
     - data/events
+  detections:
+    cmd: momentlab stage detections
+    deps:
+    - data/keys/detections.json
+    - data/events
+    - data/frames
+    - data/embeddings
+    params:
+    - nouns.detector
+    - nouns.frames_per_event
+    - nouns.long_side
+    - nouns.threshold
+    outs:
+    - data/detections
   nouns:
     cmd: momentlab stage nouns
     deps:
@@ -91,6 +133,8 @@ stages:
     - data/events
     - data/frames
     - data/embeddings
+    - data/detections
+    - data/vocabulary.parquet
     params:
     - nouns
     outs:
@@ -108,6 +152,7 @@ stages:
     deps:
     - data/keys/verbbert.json
     - data/corpus.parquet
+    - data/caption_corpus.parquet
     params:
     - verbbert
     outs:
@@ -122,6 +167,7 @@ stages:
     - data/frames
     - data/verbbert.safetensors
     - data/corpus.parquet
+    - data/caption_corpus.parquet
     params:
     - verbs
     outs:
@@ -137,26 +183,41 @@ stages:
     - nouns.threshold
     outs:
     - data/tubes
+  candidates:
+    cmd: momentlab stage candidates
+    deps:
+    - data/keys/candidates.json
+    - data/events
+    - data/embeddings
+    - data/nouns
+    - data/verbs
+    - data/captions
+    - data/detections
+    - data/corpus.parquet
+    - data/caption_corpus.parquet
+    outs:
+    - data/candidates
   label:
     cmd: momentlab stage label
     deps:
     - data/keys/label.json
     - data/videos.parquet
     - data/events
-    - data/nouns
-    - data/verbs
+    - data/candidates
     - data/tubes
     - data/embeddings
     params:
     - label
     outs:
     - data/pseudo_labels.parquet
+    - data/event_labels.parquet
     - data/pseudo_tubes.parquet
   train:
     cmd: momentlab stage train
     deps:
     - data/keys/train.json
     - data/pseudo_labels.parquet
+    - data/event_labels.parquet
     - data/pseudo_tubes.parquet
     - data/embeddings
     - data/videos.parquet

@@ -13,6 +13,10 @@ embed:
   magnify: true                           # give the part of the picture that moves more of the model's pixels
   precision: int8                         # int8, half or full; int8 is half on a GPU or on Arm
   skip_still: true                        # fill in frames that have hardly changed from their neighbours
+captions:
+  model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct # a video-language model of transformers, or null
+  every_seconds: 12.0                     # at most one caption for each so many seconds of video
+  same_look: 0.92                         # the cosine from which two frames share a caption
 carl:
   mode: off                               # off; or learn from the embeddings, which is cheap, or from the frames
   size: small                             # small trains on a CPU; paper needs a GPU
@@ -35,7 +39,7 @@ nouns:
   frames_per_event: 2                     # frames of each atomic event that the detector sees
   long_side: 384                          # pixels along the longer side of the pictures that it sees
   threshold: 0.7                          # the least score of a detection that counts
-  open_vocabulary: true                   # also match everyday nouns against the frames' embeddings
+  open_vocabulary: true                   # also match everyday nouns, and the captions' own, against the frames
   words: []                               # your own nouns, added to that vocabulary
   count: 5                                # nouns kept for an event
 verbbert:
@@ -55,8 +59,10 @@ verbs:
 tubes:
   always: false                           # link boxes into tubes even when cg_stvg does not need them
 label:
+  phrases: []                             # your own phrases, or a file of them, to cut the videos into instead
+  least_confidence: 0.3                   # less sure sentences are left out; 0 keeps even the vetoed
   per_window: 15                          # the most labels kept from each window
-  choose: confident                       # confident keeps the surest; uniform draws them
+  choose: confident                       # confident keeps the surest of both sources; uniform draws events, as PSVL does
   words: both                             # both; for ablations nouns, verbs or random
   seed: 0                                 # fixes every random choice of the stage
 train:

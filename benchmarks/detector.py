@@ -21,7 +21,8 @@ from momentlab.models.timeline import Timeline
 from momentlab.params import Nouns
 from momentlab.storage.results import Results
 from momentlab.storage.tables import Row, read_rows
-from momentlab.tasks.nouns import detect, most_frequent
+from momentlab.tasks.detections import detect
+from momentlab.tasks.nouns import most_frequent
 
 MODEL = str(Nouns().detector)
 EVENTS = 6

@@ -31,12 +31,14 @@ def save_tiny_models(folder: Path) -> list[str]:
     """Gives the options that select them."""
     savers = {
         "embed.model": tiny_models.save_image_text,
+        "captions.model": tiny_models.save_captioner,
         "verbbert.model": tiny_models.save_language_model,
         "nouns.detector": tiny_models.save_detector,
     }
     for parameter, save in savers.items():
         save(folder / parameter)
-    return [f"--set={parameter}={folder / parameter}" for parameter in savers]
+    options = [f"--set={parameter}={folder / parameter}" for parameter in savers]
+    return [*options, "--set=label.least_confidence=0"]  # Random weights bear nothing out.
 
 
 def measure_library(folder: Path, video_count: int, seconds: int, options: list[str]) -> list[float]:

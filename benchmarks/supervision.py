@@ -81,7 +81,7 @@ def format_miou(predictions: list[Row], system: str) -> str:
     ious = np.array([row["iou"] for row in rows])
     videos = [row["video"] for row in rows]
     miou = estimate({"miou": ious}, videos)["miou"]
-    return f"{miou.value:.1f} ({miou.low:.1f} to {miou.high:.1f})"
+    return str(miou)
 
 
 def main(workspace: Path, models: list[str], sources: list[str], overrides: dict[str, Any]) -> None:

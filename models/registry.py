@@ -36,6 +36,7 @@ _DECLARED = (
         "guided",
         load="momentlab.models.guided.model:load",
         train="momentlab.models.guided.learning:train",
+        learns_from="event_labels",  # It learns the lengths of moments from the events that overlap.
         needs_matching_text=True,
         least_labels=50,
         least_videos=2,

@@ -1,10 +1,12 @@
 """Every parameter, with its default and its meaning. `params.yaml` has a section for each class."""
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from momentlab import limits
 from momentlab.errors import MomentlabError, suggest
 from momentlab.models.registry import MODELS, is_plugin, model_spec
 
@@ -25,6 +27,32 @@ def _split(value: Any) -> Any:
 
 
 Words = Annotated[list[Name], BeforeValidator(_split)]
+
+
+def _file_or_phrases(value: Any) -> Any:
+    """The name of a file stays text. Anything else becomes a list, in which a phrase may hold commas."""
+    if isinstance(value, list | tuple) and len(value) == 1 and _is_file_name(value[0]):
+        value = value[0]
+    if _is_file_name(value):
+        return os.fspath(value)
+    phrases = value if isinstance(value, list | tuple) else _split(value)
+    if not isinstance(phrases, list | tuple):
+        return value
+    return [" ".join(phrase.split()) if isinstance(phrase, str) else phrase for phrase in phrases]
+
+
+def _is_file_name(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and bool(re.search(_FILE_NAME, value)))
+
+
+def holds_paths(key: str, value: Any) -> bool:
+    """For a parameter that may name files. One of them may hold the content instead."""
+    return key != "label.phrases" or isinstance(_file_or_phrases(value), str)
+
+
+_FILE_NAME = r"\.[A-Za-z]{2,4}$|^[~.]*/|^\S*/\S*$"
+Phrase = Annotated[str, Field(min_length=1, max_length=limits.QUERY_CHARACTERS)]
+Phrases = Annotated[list[Phrase] | str, BeforeValidator(_file_or_phrases)]
 
 
 def _one_of(*choices: str) -> AfterValidator:
@@ -74,6 +102,14 @@ class Embed(Section):
     skip_still: bool = _about(True, "fill in frames that have hardly changed from their neighbours")
 
 
+class Captions(Section):
+    model: Name | None = _about(
+        "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "a video-language model of transformers, or null"
+    )
+    every_seconds: float = _about(12.0, "at most one caption for each so many seconds of video", ge=1, le=600)
+    same_look: float = _about(0.92, "the cosine from which two frames share a caption", gt=0, le=1)
+
+
 class Carl(Section):
     mode: Literal["off", "embeddings", "frames"] = _about(
         "off", "off; or learn from the embeddings, which is cheap, or from the frames"
@@ -108,7 +144,9 @@ class Nouns(Section):
     frames_per_event: int = _about(2, "frames of each atomic event that the detector sees", ge=1, le=64)
     long_side: int = _about(384, "pixels along the longer side of the pictures that it sees", ge=32)
     threshold: float = _about(0.7, "the least score of a detection that counts", gt=0, le=1)
-    open_vocabulary: bool = _about(True, "also match everyday nouns against the frames' embeddings")
+    open_vocabulary: bool = _about(
+        True, "also match everyday nouns, and the captions' own, against the frames"
+    )
     words: Words = _about([], "your own nouns, added to that vocabulary")
     count: int = _about(5, "nouns kept for an event", ge=1, le=20)
 
@@ -138,9 +176,13 @@ class Tubes(Section):
 
 
 class Label(Section):
+    phrases: Phrases = _about([], "your own phrases, or a file of them, to cut the videos into instead")
+    least_confidence: float = _about(
+        0.3, "less sure sentences are left out; 0 keeps even the vetoed", ge=0, le=1
+    )
     per_window: int = _about(15, "the most labels kept from each window", ge=1)
     choose: Literal["confident", "uniform"] = _about(
-        "confident", "confident keeps the surest; uniform draws them"
+        "confident", "confident keeps the surest of both sources; uniform draws events, as PSVL does"
     )
     words: Literal["both", "nouns", "verbs", "random"] = _about(
         "both", "both; for ablations nouns, verbs or random"
@@ -204,6 +246,7 @@ class Params(Section):
     frames: Frames = Frames()
     features: Features = Features()
     embed: Embed = Embed()
+    captions: Captions = Captions()
     carl: Carl = Carl()
     events: Events = Events()
     nouns: Nouns = Nouns()

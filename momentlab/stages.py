@@ -24,11 +24,19 @@ _SPAN = {"start_seconds": REAL, "end_seconds": REAL}
 _FRAME = {"frame": INTEGER, "time_seconds": REAL, **_SPAN}
 _WORD = {"event_id": INTEGER, "rank": INTEGER, "word": TEXT, "score": REAL, "source": TEXT}
 _WORDS = {"nouns": [TEXT], "verbs": [TEXT]}
+_SENTENCE = {"sentence": TEXT, **_WORDS, "uses": [{"verb": TEXT, "link": TEXT, "noun": TEXT}]}
+_LABEL = {**_VIDEO, "event_id": INTEGER, **_SPAN, **_WORDS, "query": TEXT, "confidence": REAL, "source": TEXT}
+_STARTER_CORPUS = "momentlab.tasks.corpus/starter_corpus.txt"
+_WORD_LISTS = tuple(f"momentlab.models.labelling/starter_{kind}.txt" for kind in ("nouns", "people"))
 _BOX = {"time_seconds": REAL, "x0": REAL, "y0": REAL, "x1": REAL, "y1": REAL}
 
 
 def _carl_is_on(params: Any) -> bool:
     return params.carl.mode != "off"
+
+
+def _captions_are_on(params: Any) -> bool:
+    return params.captions.model is not None
 
 
 def _tubes_are_needed(params: Any) -> bool:
@@ -83,6 +91,22 @@ _DECLARED = (
         precision="embed.precision",
     ),
     Stage(
+        "captions",
+        inputs=("embeddings", "frames"),
+        outputs=(per_video_table("captions", **_FRAME, caption=TEXT, source=TEXT, embedding=VECTOR),),
+        params=("captions",),
+        is_on=_captions_are_on,
+        uses_gpu=True,
+        model="captions.model",
+    ),
+    Stage(
+        "vocabulary",
+        inputs=("captions",),
+        outputs=(table("vocabulary", word=TEXT, videos=INTEGER), table("caption_corpus", **_SENTENCE)),
+        params=("nouns.open_vocabulary",),
+        is_on=lambda params: _captions_are_on(params) and params.nouns.open_vocabulary,
+    ),
+    Stage(
         "carl",
         inputs=("embeddings", "frames"),
         outputs=(file("carl", ".safetensors"),),
@@ -107,28 +131,36 @@ _DECLARED = (
         plugin="events.method",
     ),
     Stage(
-        "nouns",
+        "detections",
         inputs=("events", "frames", "embeddings"),
+        outputs=(per_video_table("detections", frame=INTEGER, label=TEXT, **_BOX, score=REAL),),
+        params=("nouns.detector", "nouns.frames_per_event", "nouns.long_side", "nouns.threshold"),
+        is_on=lambda params: params.nouns.detector is not None and not is_plugin(params.nouns.method),
+        uses_gpu=True,
+        model="nouns.detector",
+    ),
+    Stage(
+        "nouns",
+        inputs=("events", "frames", "embeddings", "detections", "vocabulary"),
         outputs=(per_video_table("nouns", **_WORD, detections=[_BOX | {"score": REAL}]),),
         params=("nouns",),
+        version=2,
         uses_gpu=True,
         model="nouns.detector",
         plugin="nouns.method",
-        resources=("momentlab.models.labelling/starter_nouns.txt",),
+        resources=_WORD_LISTS,
     ),
     Stage(
         "corpus",
         inputs=(),
-        outputs=(
-            table("corpus", sentence=TEXT, **_WORDS, uses=[{"verb": TEXT, "link": TEXT, "noun": TEXT}]),
-        ),
+        outputs=(table("corpus", **_SENTENCE),),
         params=("verbbert.corpus",),
         files="verbbert.corpus",
-        resources=("momentlab.tasks.corpus/starter_corpus.txt",),
+        resources=(_STARTER_CORPUS,),
     ),
     Stage(
         "verbbert",
-        inputs=("corpus",),
+        inputs=("corpus", "caption_corpus"),
         outputs=(file("verbbert", ".safetensors"),),
         params=("verbbert",),
         is_on=lambda params: not is_plugin(params.verbs.method),
@@ -136,9 +168,10 @@ _DECLARED = (
     ),
     Stage(
         "verbs",
-        inputs=("nouns", "events", "embeddings", "frames", "verbbert", "corpus"),
-        outputs=(per_video_table("verbs", **_WORD, phrase=TEXT),),
+        inputs=("nouns", "events", "embeddings", "frames", "verbbert", "corpus", "caption_corpus"),
+        outputs=(per_video_table("verbs", **_WORD, phrase=TEXT, noun=TEXT),),
         params=("verbs",),
+        version=2,
         uses_gpu=True,
         plugin="verbs.method",
     ),
@@ -156,12 +189,41 @@ _DECLARED = (
         model="nouns.detector",
     ),
     Stage(
-        "label",
-        inputs=("videos", "events", "nouns", "verbs", "tubes", "embeddings"),
+        "candidates",
+        inputs=(
+            "events",
+            "embeddings",
+            "nouns",
+            "verbs",
+            "captions",
+            "detections",
+            "corpus",
+            "caption_corpus",
+        ),
         outputs=(
-            table(
-                "pseudo_labels", **_VIDEO, event_id=INTEGER, **_SPAN, **_WORDS, query=TEXT, confidence=REAL
+            per_video_table(
+                "candidates",
+                event_id=INTEGER,
+                rank=INTEGER,
+                source=TEXT,
+                **_SPAN,
+                **_WORDS,
+                query=TEXT,
+                fit=REAL,
+                agreement=REAL,
+                confidence=REAL,
+                veto=TEXT,
             ),
+        ),
+        params=(),
+        resources=(*_WORD_LISTS, _STARTER_CORPUS),
+    ),
+    Stage(
+        "label",
+        inputs=("videos", "events", "candidates", "tubes", "embeddings"),
+        outputs=(
+            table("pseudo_labels", **_LABEL),
+            table("event_labels", **_LABEL),
             table(
                 "pseudo_tubes",
                 **_VIDEO,
@@ -175,10 +237,12 @@ _DECLARED = (
             ),
         ),
         params=("label",),
+        version=2,
+        files="label.phrases",
     ),
     Stage(
         "train",
-        inputs=("pseudo_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
+        inputs=("pseudo_labels", "event_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         outputs=(file("model", ".safetensors"), file("curves", ".csv")),
         params=("train", *(spec.section for spec in MODELS.values() if spec.section)),
         version=2,
@@ -199,7 +263,7 @@ _DECLARED = (
             file("recall", ".csv"),
         ),
         params=("evaluate",),
-        version=2,
+        version=3,
         files="evaluate.annotations",
     ),
 )

@@ -198,13 +198,24 @@ class Workspace:
         return score_phases(comparison, read_annotations(Path(labels)), fitted, share)
 
     def labels(
-        self, video: str | None = None, only_new: bool = False, most: int | None = None
+        self, video: str | None = None, only_new: bool = False, most: int | None = None, sample: bool = False
     ) -> list[dict[str, Any]]:
-        """Labels to review, the least sure first. `only_new` leaves out those that have a verdict."""
+        """Labels to review, the least sure first. `only_new` leaves out those that have a verdict.
+
+        With `sample` they come in a fixed random order. Verdicts given in it fill `label_precision`.
+        """
         from momentlab.api.reviewing import find_labels
 
         name = None if video is None else self.media().names.require(video)
-        return find_labels(self.results(), self.layout, name, only_new=only_new, most=most)
+        return find_labels(self.results(), self.layout, name, only_new=only_new, most=most, at_random=sample)
+
+    def add_label(self, video: str, start_seconds: float, end_seconds: float, query: str) -> dict[str, Any]:
+        """Save a label of your own. It is kept, trained on and exported as a correction is."""
+        from momentlab.api.reviewing import add_label
+
+        span_and_words = {"start_seconds": start_seconds, "end_seconds": end_seconds, "query": query}
+        media = self.media()
+        return add_label(media.results, self.layout, media.about(media.names.require(video)), span_and_words)
 
     def correct(
         self,

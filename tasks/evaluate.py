@@ -1,4 +1,7 @@
-"""evaluate: the model's accuracy beside baselines. No other stage reads the evaluation labels."""
+"""evaluate: what the labels are like, and the model's accuracy beside baselines.
+
+No other stage reads the evaluation labels.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,6 +17,7 @@ from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.library.catalogue import Catalogue, say_tally
 from momentlab.metrics.grounding import Estimate, estimate
+from momentlab.metrics.labels import Claim, against, describe
 from momentlab.metrics.report import Case, TubeCase, measure
 from momentlab.metrics.spans import Spans
 from momentlab.models.query import Query
@@ -31,12 +35,8 @@ HEADLINES = ("r1@0.3", "r1@0.5", "r1@0.7", "miou", "highlight_map", "hit@1", "to
 ANNOUNCED = {"miou": "mIoU", "highlight_map": "highlight mAP", "top5_map": "top-5 mAP", "m_viou": "m_vIoU"}
 MIDDLE_BOX = np.array([[0, 0.3, 0.15, 0.7, 0.95]])  # Where the baselines put every box.
 MOST_HELD_OUT_LABELS = 1000
-NOT_ACCURACY = (
-    "This is agreement with the pseudo-labels of videos left out of training. It is not accuracy: "
-    "set evaluate.annotations for that."
-)
+NOT_SCORED = "Nothing tells how accurate the model is but people's labels. Set evaluate.annotations."
 ALL_TRAINED_ON = "Every query is about a video of train.annotations, so nothing was scored."
-NOTHING_TO_SCORE = "No video was left out of training, so nothing was scored. Set evaluate.annotations."
 
 Figures = Mapping[str, Mapping[str, Estimate]]  # By system, then by metric.
 
@@ -52,12 +52,17 @@ def run(job: Job) -> None:
         queries = _annotations(job, finder.catalogue, about, report)
     else:
         queries = _held_out_labels(job, about["held_out"])
-        report["note"] = NOT_ACCURACY if queries else NOTHING_TO_SCORE
-    report["queries"] = len(queries)
+        report["note"] = NOT_SCORED
+    # Agreement with our own labels is no score: it rises when they get easier, as real accuracy falls.
+    scored = queries if truth == "annotations" else []
+    report["queries"] = len(scored)
 
     cases = _answers(finder, queries, job.params.evaluate.sentences == "simplified")
     values = {system: measure(cases[system])[0] for system in cases}
-    figures = {system: estimate(values[system], [query.video for query in queries]) for system in cases}
+    figures = {
+        system: estimate(values[system], [query.video for query in scored]) for system in cases if scored
+    }
+    labels = _label_figures(job, finder.catalogue, scored)
     overlaps = {system: values[system]["miou"] for system in values if "miou" in values[system]}
     predictions = (
         {"system": system, "qid": str(query.qid), "video": query.video, "query": query.query, "iou": overlap}
@@ -68,14 +73,29 @@ def run(job: Job) -> None:
     )
     write_table(job.output("predictions"), "predictions", predictions)
     metrics = (
-        {"system": system, "metric": metric, "truth": truth, **asdict(figure)}
-        for system in figures
-        for metric, figure in figures[system].items()
+        {"system": system, "metric": metric, "truth": truth if scored else None, **asdict(figure)}
+        for system, own in (figures | {"labels": labels}).items()
+        for metric, figure in own.items()
     )
     write_table(job.output("metrics"), "metrics", metrics)
+    report["labels"] = {metric: figure.value for metric, figure in labels.items()}
     write_json(job.output("summary"), report | _summary(figures))
-    _write_recall(job.output("recall"), {system: ious[~np.isnan(ious)] for system, ious in overlaps.items()})
+    _write_recall(job.output("recall"), overlaps if scored else {})
     _announce(report, figures)
+
+
+def _label_figures(job: Job, catalogue: Catalogue, annotations: Sequence[Annotation]) -> dict[str, Estimate]:
+    """Of the pseudo-labels as they were made. Copies of a video count once."""
+    names = {video_id: video for video, video_id in reversed(catalogue.ids.items())}
+    rows = [row for row in job.rows("pseudo_labels") if names[row["video_id"]] == row["video"]]
+    described = describe(rows, {video: catalogue.durations[video] for video in names.values()})
+    labels = [
+        Claim(row["video_id"], row["query"], (row["start_seconds"], row["end_seconds"])) for row in rows
+    ]
+    truths = [Claim(catalogue.ids[one.video], one.query, span) for one in annotations for span in one.spans]
+    return {metric: Estimate(value, None, None) for metric, value in described.items()} | against(
+        labels, truths
+    )
 
 
 def _annotations(
@@ -109,7 +129,7 @@ def _held_out_labels(job: Job, held_out: Sequence[str]) -> list[Annotation]:
     rows = job.rows("pseudo_labels")
     names = {row["video_id"]: row["video"] for row in rows}
     labels = pseudo_labels(rows)
-    chosen = ((names[video_id], label) for video_id in held_out for label in labels[video_id])
+    chosen = ((names[video_id], label) for video_id in held_out for label in labels.get(video_id, []))
     return [
         Annotation(number, video, label["query"], tuple(label["spans"]))
         for number, (video, label) in enumerate(islice(chosen, MOST_HELD_OUT_LABELS))
@@ -173,7 +193,9 @@ def _summary(figures: Figures) -> dict[str, Any]:
 def _write_recall(path: Path, overlaps: Mapping[str, np.ndarray]) -> None:
     lines = [",".join(["iou", *overlaps])]
     for threshold in np.arange(1, 20) / 20 if overlaps else []:
-        recalls = (f"{100 * (values >= threshold).mean():.2f}" for values in overlaps.values())
+        recalls = (
+            f"{100 * (values[~np.isnan(values)] >= threshold).mean():.2f}" for values in overlaps.values()
+        )
         lines.append(",".join([f"{threshold:.2f}", *recalls]))
     write_text(path, "\n".join(lines) + "\n")
 
@@ -185,7 +207,7 @@ def _announce(report: Mapping[str, Any], figures: Figures) -> None:
             constant = figures["constant"][metric]
             shuffled = figures["shuffled"][metric]
             say(
-                f"evaluate: {name} {ours.value:.1f} ({ours.low:.1f} to {ours.high:.1f}) on "
+                f"evaluate: {name} {ours} on "
                 f"{count(report['queries'], 'query', 'queries')}; a constant guess has {constant.value:.1f}, "
                 f"shuffled queries {shuffled.value:.1f}"
             )

@@ -1,4 +1,4 @@
-"""nouns: what is seen in each event, by an object detector and by matching words against the embeddings."""
+"""nouns: what is seen in each event, from the detections and by matching words against the embeddings."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,18 +7,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import ImageOps
 
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
-from momentlab.library.stored import encoder_of, matches_text
+from momentlab.library.stored import detector_labels, encoder_of, matches_text, read_detections
 from momentlab.metrics.tracks import as_records
-from momentlab.models.backbones.detectors import Detection, Detector, load_detector
-from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, embed_nouns, starter_nouns
+from momentlab.models.backbones.detectors import Detection
+from momentlab.models.labelling.vocabulary import (
+    LOGIT_SCALE,
+    SYNONYMS,
+    embed_nouns,
+    people_among,
+    starter_nouns,
+)
 from momentlab.models.query import UNMATCHED
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
-from momentlab.params import Nouns
 from momentlab.plugins import labelling as plugins
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, read_rows
@@ -34,70 +38,44 @@ class Vocabulary:
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    name_things = partial(_from_plugin, job) if job.has_plugin else _builtin(job, slots)
+    name_things = partial(_from_plugin, job) if job.has_plugin else _builtin(job)
     for slot in progress(slots, "nouns", len(slots), "video"):
         events = read_rows(job.parts("events")[slot.video_id])
-        slot.write(name_things(job.timeline(slot.video_id), events))
+        slot.write(name_things(slot.video_id, events))
 
 
 def notes(job: Job) -> dict[str, Any]:
-    """The detector, which `search --boxes` uses too, and the plug-in that stood in for it, if any."""
+    """The detector, which `search --boxes` uses too; the nouns for people; and the plug-in, if any."""
     first = next(iter(job.parts("frames").values()))
     has_detector = job.params.nouns.detector is not None and read_notes(first)["frames"] > 0
     detector = {"model": job.key["model"], "threshold": job.params.nouns.threshold} if has_detector else None
-    return {"detector": detector} | ({"plugin": job.params.nouns.method} if job.has_plugin else {})
+    if job.has_plugin:
+        return {"detector": detector, "plugin": job.params.nouns.method}
+    own = sorted(_own_words(job)) if matches_text(job.inputs) else []
+    return {"detector": detector, "people": people_among(own, encoder_of(job.inputs, job.layout))}
 
 
-def _from_plugin(job: Job, video: Timeline, events: Sequence[Row]) -> Iterator[Row]:
+def _from_plugin(job: Job, video_id: str, events: Sequence[Row]) -> Iterator[Row]:
+    video = job.timeline(video_id)
     for event in events:
         nouns = plugins.name_words(job.plugin, video, (event["start_seconds"], event["end_seconds"]))
         for rank, noun in enumerate(nouns[: job.params.nouns.count], start=1):
             yield _row(event, rank, noun.word, noun.score, plugins.SOURCE, [])
 
 
-def _builtin(job: Job, slots: Sequence[Slot]) -> Callable[[Timeline, Sequence[Row]], Iterator[Row]]:
+def _builtin(job: Job) -> Callable[[str, Sequence[Row]], Iterator[Row]]:
     params = job.params.nouns
     if not (params.detector or params.open_vocabulary or params.words):
         raise MomentlabError(
             "With no detector and no open vocabulary there are no nouns. Switch one of them on."
         )
-    detector = None
-    if params.detector and any(read_notes(job.parts("frames")[slot.video_id])["frames"] for slot in slots):
-        detector = load_detector(job.model)
-    elif params.detector:
-        say("nouns: the detector needs frames, and there are only features. Give the videos with --videos.")
-    vocabulary = _vocabulary(job, detector.labels if detector else [])
+    vocabulary = _vocabulary(job)
 
-    def name_things(video: Timeline, events: Sequence[Row]) -> Iterator[Row]:
-        found = detect(detector, video, events, params) if detector and video.pictures else {}
-        return _rows(video, events, found, vocabulary, params.count)
+    def name_things(video_id: str, events: Sequence[Row]) -> Iterator[Row]:
+        found = read_detections(job.parts("detections").get(video_id))
+        return _rows(job.timeline(video_id), events, found, vocabulary, params.count)
 
     return name_things
-
-
-def detect(
-    detector: Detector, video: Timeline, events: Sequence[Row], params: Nouns
-) -> dict[int, list[Detection]]:
-    steps = sorted(frames_to_detect(video, events, params.frames_per_event))
-    side = params.long_side
-    pictures = (
-        ImageOps.contain(picture, (side, side)) if max(picture.size) > side else picture
-        for picture in video.stream(video.middles[steps])
-    )
-    return dict(zip(steps, detector.detect(pictures, params.threshold), strict=True))
-
-
-def frames_to_detect(video: Timeline, events: Sequence[Row], per_event: int) -> set[int]:
-    """Evenly spaced frames of each atomic event. Other events share them, or else get one."""
-    frames: set[int] = set()
-    for event in sorted(events, key=lambda event: event["kind"] != "atomic"):
-        steps = video.steps_of(event["start_seconds"], event["end_seconds"])
-        wanted = per_event
-        if event["kind"] != "atomic":
-            wanted = 1 if frames.isdisjoint(range(steps.start, steps.stop)) else 0
-        length = steps.stop - steps.start
-        frames.update(steps.start + int(length * (number + 0.5) / wanted) for number in range(wanted))
-    return frames
 
 
 def most_frequent(frames: Sequence[Sequence[Detection]]) -> dict[str, float]:
@@ -112,19 +90,23 @@ def most_frequent(frames: Sequence[Sequence[Detection]]) -> dict[str, float]:
     return {label: counts[label] / len(frames) for label in ranked}
 
 
-def _vocabulary(job: Job, labels: Sequence[str]) -> Vocabulary | None:
+def _vocabulary(job: Job) -> Vocabulary | None:
     params = job.params.nouns
     if not (params.open_vocabulary or params.words):
         return None
     if not matches_text(job.inputs):
         say(f"nouns: the open vocabulary {UNMATCHED}")
         return None
-    words = {
-        *(starter_nouns() if params.open_vocabulary else []),
-        *(word.strip().lower() for word in params.words),
-    }
+    words = _own_words(job).union(starter_nouns() if params.open_vocabulary else [])
+    labels = detector_labels(job.inputs)
     words = words.union(SYNONYMS.get(label, label) for label in labels) - {"person", "N/A"}
     return Vocabulary(sorted(words), embed_nouns(encoder_of(job.inputs, job.layout), sorted(words)))
+
+
+def _own_words(job: Job) -> set[str]:
+    """The user's nouns, and those that the library's captions have taught."""
+    given = {word.strip().lower() for word in job.params.nouns.words}
+    return given | {row["word"] for row in job.rows("vocabulary")}
 
 
 def _rows(

@@ -48,8 +48,7 @@ def run(job: Job) -> None:
     if params.folder and not (drafts or corrected or annotations):
         raise MomentlabError(f"train.folder is {params.folder!r}, and no pseudo-label is of a video in it.")
 
-    # What a person has checked is never left out.
-    held_out = [video_id for video_id in held_out_videos(drafts, params.holdout) if video_id not in corrected]
+    held_out = held_out_videos(drafts, corrected, params.holdout)
     pseudo = joined(sample(drafts, held_out, params.most_labels), corrected)
     peoples = joined(peoples_labels(annotations, catalogue.ids), corrected if annotations else {})
     about = {

@@ -1,4 +1,4 @@
-"""verbbert: the language model that proposes verbs. It is trained once for each corpus and user."""
+"""verbbert: the language model that proposes verbs. It learns from the corpus and the captions."""
 
 import math
 from pathlib import Path
@@ -12,6 +12,7 @@ from momentlab.tasks.shared.train_once import train_once, write_untrained
 
 # A small corpus gets more epochs, until the model has seen about this many sentences.
 ENOUGH_SENTENCES = 3000
+LEAST_LEARNT = 50  # Fewer sentences from the captions are not worth training again for.
 
 
 def run(job: Job) -> None:
@@ -19,13 +20,15 @@ def run(job: Job) -> None:
         write_untrained(job)
         return
     params = job.params.verbbert
-    sentences = [(row["verbs"], row["nouns"]) for row in job.rows("corpus")]
+    learnt = job.rows("caption_corpus")
+    learnt = learnt if len(learnt) >= LEAST_LEARNT else []
+    sentences = [(row["verbs"], row["nouns"]) for row in job.rows("corpus") + learnt]
 
     def train(progress: Path) -> Checkpoint:
         from momentlab.models.labelling.verb_model import train_verbbert
         from momentlab.models.training.recipe import Recipe
 
-        say(f"verbbert: training on {len(sentences):,} sentences. This happens once for each corpus.")
+        say(f"verbbert: training on {len(sentences):,} sentences.")
         recipe = Recipe(
             epochs=params.epochs or min(12, max(3, math.ceil(ENOUGH_SENTENCES / len(sentences)))),
             batch_size=params.batch_size,
@@ -39,4 +42,4 @@ def run(job: Job) -> None:
         return Checkpoint(trained.about | {"base": job.key["model"]}, trained.weights)
 
     key = hash_values(job.key, params.model_dump(exclude={"corpus"}), sentences)
-    train_once(job, key, train, cache_folder())
+    train_once(job, key, train, None if learnt else cache_folder())  # A library's words stay with it.

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from momentlab.console import progress
 from momentlab.library.stored import encoder_of, matches_text, read_grouped, seed_for
 from momentlab.models.backbones.pretrained import Pretrained
 from momentlab.models.backbones.user_cache import cached_arrays
-from momentlab.models.labelling.phrasing import Phrasing, named_nouns
+from momentlab.models.labelling.phrasing import Phrasing
 from momentlab.models.labelling.vocabulary import LOGIT_SCALE
 from momentlab.models.query import Query, make_queries
 from momentlab.models.timeline import Timeline
@@ -20,19 +21,24 @@ from momentlab.models.vectors import softmax
 from momentlab.plugins import labelling as plugins
 from momentlab.storage.files import hash_file
 from momentlab.storage.store import Slot
-from momentlab.storage.tables import Row, read_notes, read_rows
+from momentlab.storage.tables import Row, read_rows
 from momentlab.tasks.shared.job import Job
+from momentlab.tasks.shared.language import phrasing_of
 
-UNATTESTED = 0.1  # The odds against a verb that the corpus never has with the noun.
 PROPOSAL_WEIGHT = 0.5  # VerbBERT is surer than a small corpus warrants, and would overrule the frames.
 
-Verb = tuple[str, float, str | None]  # The word, its score, and its phrase if that is not ours to make.
+LEAST_SHARE = 0.12  # Of an event's score for nouns. A thing that has so much gets a verb of its own.
+
+
+class Verb(NamedTuple):
+    word: str
+    score: float
+    nouns: Sequence[str]  # That its sentence is made from.
+    phrase: str | None = None  # If that is not ours to make.
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
-    about_nouns = read_notes(job.inputs.header("nouns"))
-    sees_people = bool(about_nouns["detector"]) and "plugin" not in about_nouns
-    phrasing = Phrasing(job.rows("corpus"), sees_people)
+    phrasing = phrasing_of(job)
     chooser = None if job.has_plugin else VerbChooser(job, phrasing)
     frames_decide = job.params.verbs.choose == "frames" and matches_text(job.inputs)
 
@@ -52,20 +58,26 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
             {
                 "event_id": event["event_id"],
                 "rank": rank,
-                "word": word,
-                "score": round(score, 4),
+                "word": verb.word,
+                "score": round(verb.score, 4),
                 "source": source,
-                "phrase": phrase or phrasing.phrase(word, event["nouns"]),
+                "phrase": verb.phrase or phrasing.phrase(verb.word, verb.nouns),
+                "noun": phrasing.thing(verb.nouns),
             }
             for event, ranked in zip(events, verbs, strict=True)
-            for rank, (word, score, phrase) in enumerate(ranked[: job.params.verbs.count], start=1)
+            for rank, verb in enumerate(ranked[: job.params.verbs.count], start=1)
         )
 
 
+def notes(job: Job) -> dict[str, Any]:
+    return {"plugin": job.params.verbs.method} if job.has_plugin else {}
+
+
 def _events_with_nouns(job: Job, video_id: str) -> list[Row]:
+    """With each noun's score, the best first."""
     nouns = read_grouped(job.parts("nouns")[video_id], "event_id")
     return [
-        event | {"nouns": tuple(noun["word"] for noun in nouns[event["event_id"]])}
+        event | {"nouns": {noun["word"]: noun["score"] for noun in nouns[event["event_id"]]}}
         for event in read_rows(job.parts("events")[video_id])
         if event["event_id"] in nouns
     ]
@@ -74,7 +86,9 @@ def _events_with_nouns(job: Job, video_id: str) -> list[Row]:
 def _from_plugin(job: Job, events: Sequence[Row], video: Timeline) -> Iterator[Sequence[Verb]]:
     for event in events:
         span = (event["start_seconds"], event["end_seconds"])
-        yield plugins.name_words(job.plugin, video, span, list(event["nouns"]))
+        nouns = list(event["nouns"])
+        named = plugins.name_words(job.plugin, video, span, nouns)
+        yield [Verb(word, score, nouns, phrase) for word, score, phrase in named]
 
 
 class VerbChooser:
@@ -95,37 +109,50 @@ class VerbChooser:
         """As in PSVL: draw from the proposals for all the event's nouns, without replacement."""
         generator = np.random.default_rng(seed)
         for event in events:
-            chances = self._propose(event["nouns"])
+            nouns = tuple(event["nouns"])
+            chances = self._propose(nouns)
             gumbel_keys = np.log(chances + 1e-30) + generator.gumbel(size=len(chances))
             drawn = np.argsort(-gumbel_keys)
-            yield self._named(drawn, chances[drawn])
+            yield self._named(drawn, chances[drawn], nouns)
 
     def by_frames(self, events: Sequence[Row], video: Timeline) -> Iterator[Sequence[Verb]]:
+        """The best verb for each of the things that stand out, and then the second best."""
         average = video.vectors.mean(axis=0)
         for event in events:
-            # A verb for a noun that the phrase leaves out would make nonsense of it.
-            proposed, chances, queries = self._candidates(named_nouns(event["nouns"]))
             frames = video.vectors[video.steps_of(event["start_seconds"], event["end_seconds"])]
-            fits = np.array([_fit(query, frames, average) for query in queries])
-            scores = softmax(LOGIT_SCALE * fits + PROPOSAL_WEIGHT * np.log(chances + 1e-30))
-            order = np.argsort(-scores, kind="stable")
-            yield self._named(proposed[order], scores[order])
+            ranked = [self._ranked(nouns, frames, average) for nouns in self._sentences_for(event)]
+            yield [verb for verbs in zip_longest(*ranked) for verb in verbs if verb]
 
-    def _named(self, indices: np.ndarray, scores: np.ndarray) -> list[Verb]:
-        return [
-            (self._verbs[index], score, None) for index, score in zip(indices, scores.tolist(), strict=True)
-        ]
+    def _sentences_for(self, event: Row) -> Iterator[tuple[str, ...]]:
+        """The nouns of each. A verb for a noun that the sentence leaves out would make nonsense of it."""
+        nouns = list(event["nouns"])
+        yield self._phrasing.named(nouns)
+        actor = [noun for noun in self._phrasing.named(nouns) if self._phrasing.is_person(noun)]
+        things = [noun for noun in nouns if not self._phrasing.is_person(noun)]
+        if event["kind"] == "atomic":  # Only these become labels that people read.
+            yield from ((*actor, thing) for thing in things[1:] if event["nouns"][thing] >= LEAST_SHARE)
+
+    def _ranked(self, nouns: tuple[str, ...], frames: np.ndarray, average: np.ndarray) -> list[Verb]:
+        proposed, chances, queries = self._candidates(nouns)
+        if not queries:
+            return []
+        fits = np.array([_fit(query, frames, average) for query in queries])
+        scores = softmax(LOGIT_SCALE * fits + PROPOSAL_WEIGHT * np.log(chances))
+        order = np.argsort(-scores, kind="stable")
+        return self._named(proposed[order], scores[order], nouns)
+
+    def _named(self, indices: np.ndarray, scores: np.ndarray, nouns: Sequence[str]) -> list[Verb]:
+        pairs = zip(indices, scores.tolist(), strict=True)
+        return [Verb(self._verbs[index], score, nouns) for index, score in pairs]
 
     def _find_candidates(self, nouns: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, list[Query]]:
-        chances = self._propose(nouns) * [self._odds(verb, nouns) for verb in self._verbs]
+        """None, if nobody and nothing is there to act."""
+        odds = np.array([self._phrasing.odds(verb, nouns) for verb in self._verbs])
+        chances = odds * self._propose(nouns) if odds.any() else odds
         proposed = np.argsort(-chances, kind="stable")[: self._job.params.verbs.proposals]
+        proposed = proposed[chances[proposed] > 0]
         phrases = [self._phrasing.phrase(self._verbs[index], nouns) for index in proposed]
         return proposed, chances[proposed], make_queries(phrases, self._encoder.embed_phrases)
-
-    def _odds(self, verb: str, nouns: tuple[str, ...]) -> float:
-        if verb in nouns:  # A language model echoes its input, as in "smoking the smoke".
-            return 0.0
-        return 1.0 if self._phrasing.is_attested(verb, nouns) else UNATTESTED
 
     def _propose(self, nouns: tuple[str, ...]) -> np.ndarray:
         def compute(absent: Sequence[tuple[str, ...]]) -> Iterable[np.ndarray]:

@@ -78,6 +78,8 @@ def tiny(shared):
         tiny_models.save_language_model(folder / "roberta")
         tiny_models.save_detector(folder / "detr")
         tiny_models.save_detector(folder / "calm-detr", spread=0.02)
+        tiny_models.save_captioner(folder / "smolvlm")
+        tiny_models.save_captioner(folder / "llava", "Llava")
         tiny_models.save_tvp_backbones(folder)
 
     return shared("tiny", make)
@@ -87,6 +89,8 @@ def tiny(shared):
 def tiny_params(tiny):
     return {
         "embed.model": tiny / "siglip",
+        "captions.model": None,  # tests/tasks/test_captions.py switches it on.
+        "label.least_confidence": 0,  # Random weights bear nothing out.
         "verbbert.model": tiny / "roberta",
         "verbbert.epochs": 1,
         "nouns.detector": tiny / "detr",
@@ -97,7 +101,7 @@ def tiny_params(tiny):
 
 @pytest.fixture(scope="session")
 def tiny_settings(tiny_params):
-    return [f"--set={key}={value}" for key, value in tiny_params.items()]
+    return [f"--set={key}={'null' if value is None else value}" for key, value in tiny_params.items()]
 
 
 @pytest.fixture(scope="session")

@@ -30,6 +30,6 @@ def test_every_package_goes_into_the_wheel():
 
 
 def test_a_stage_needs_only_what_it_reads_and_a_parameter_affects_only_what_follows():
-    needed = [stage.name for stage in needed_for(["verbbert", "embed"])]
-    assert needed == ["scan", "frames", "embed", "corpus", "verbbert"]
-    assert [stage.name for stage in affected_by(["verbs.count"])] == ["verbs", "label", "train", "evaluate"]
+    assert [stage.name for stage in needed_for(["corpus", "embed"])] == ["scan", "frames", "embed", "corpus"]
+    affected = [stage.name for stage in affected_by(["verbs.count"])]
+    assert affected == ["verbs", "candidates", "label", "train", "evaluate"]

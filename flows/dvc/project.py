@@ -11,6 +11,7 @@ from momentlab.errors import MomentlabError
 from momentlab.flows.dvc.stages_file import updated_dvc_yaml
 from momentlab.formats.features import ARRAY_EXTENSIONS
 from momentlab.library.listing import pattern_for, video_extensions
+from momentlab.params import holds_paths
 from momentlab.params_file import load_params, updated_text
 from momentlab.stages import FILE_PARAMETERS, PATH_PARAMETERS
 from momentlab.storage.files import write_text
@@ -63,7 +64,8 @@ def portable_settings(layout: Layout, settings: Mapping[str, Any]) -> dict[str, 
             raise MomentlabError(f"{key} names {value}, which does not exist.")
         return str(value)
 
-    return {key: portable(key, value) if key in PATH_PARAMETERS else value for key, value in settings.items()}
+    paths = [key for key in PATH_PARAMETERS.intersection(settings) if holds_paths(key, settings[key])]
+    return {**settings, **{key: portable(key, settings[key]) for key in paths}}
 
 
 def prepare(layout: Layout, settings: Mapping[str, Any]) -> None:

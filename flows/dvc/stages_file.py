@@ -63,7 +63,8 @@ def _entry(stage: Stage) -> dict[str, Any]:
         paths += [key_path(keyed.name) for keyed in KEYED_STAGES]
         return entry | {"always_changed": True, "outs": [{path: {"persist": True}} for path in paths]}
     entry["deps"] = [key_path(stage.name), *(OUTPUT_PATHS[name] for name in stage.inputs)]
-    entry["params"] = list(stage.params)
+    if stage.params:
+        entry["params"] = list(stage.params)
     entry["outs"] = paths
     if metrics := [{output.path: {"cache": False}} for output in stage.outputs if output.is_metrics]:
         entry["metrics"] = metrics

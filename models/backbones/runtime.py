@@ -49,33 +49,56 @@ def load_network(
         return TorchNetwork(define().module, "cuda", is_full)
     if precision == "int8" and not _has_vnni():
         precision = "int7"
+    path = converted(model, part, precision, lambda: _convert(define(), precision))
+    return OpenVinoNetwork(path, is_full)
 
-    def convert(folder: Path) -> None:
+
+def converted(model: Pretrained, part: str, precision: str, convert: Callable[[], Any]) -> Path:
+    """The file of a network in OpenVINO's form. `convert` is called the first time that it is wanted."""
+
+    def save(folder: Path) -> None:
+        import openvino
+
         say(f"Converting the {part} of {model.source} for this CPU. This happens once.")
-        _convert(define(), folder, precision)
+        logging.getLogger("torch.utils.cpp_extension").disabled = True  # NNCF has it look for CUDA.
+        folder.mkdir()
+        openvino.save_model(convert(), folder / "model.xml", compress_to_fp16=precision == "half")
 
     name = f"converted/{model.revision}-{part.replace(' ', '-')}-{DEFINITIONS_VERSION}"
     name += "" if precision == "half" else f"-{precision}"
-    return OpenVinoNetwork(cached(name, convert) / "model.xml", is_full)
+    return cached(name, save) / "model.xml"
+
+
+def trace(module: "torch.nn.Module", example: Any, shapes: Any) -> Any:
+    import openvino
+    import torch
+
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
+        return openvino.convert_model(module.eval(), example_input=example, input=shapes)
+
+
+def compile_network(path: Path, hint: str, is_full: bool = False) -> Any:
+    """`hint` is THROUGHPUT for one input on each core, or LATENCY for all the cores on one."""
+    import openvino
+
+    core = openvino.Core()
+    options = {"PERFORMANCE_HINT": hint}
+    if is_full:  # Left alone, OpenVINO takes 16 bits wherever the CPU has them.
+        options["INFERENCE_PRECISION_HINT"] = "f32"
+
+    def compile_with(cache: Path) -> Any:
+        return core.compile_model(path, "CPU", options | {"CACHE_DIR": str(cache)})
+
+    # Compiling takes seconds. OpenVINO can cache the result, but does not write it in one step.
+    key = hash_values(str(path), openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
+    return compile_with(cached(f"compiled/{key}", compile_with))
 
 
 class OpenVinoNetwork:
     """Runs one input on each core. With no batches, an output never depends on its neighbours."""
 
     def __init__(self, path: Path, is_full: bool) -> None:
-        import openvino
-
-        core = openvino.Core()
-        options = {"PERFORMANCE_HINT": "THROUGHPUT"}
-        if is_full:  # Left alone, OpenVINO takes 16 bits wherever the CPU has them.
-            options["INFERENCE_PRECISION_HINT"] = "f32"
-
-        def compile_with(cache: Path) -> Any:
-            return core.compile_model(path, "CPU", options | {"CACHE_DIR": str(cache)})
-
-        # Compiling takes seconds. OpenVINO can cache the result, but does not write it in one step.
-        key = hash_values(str(path), openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"))
-        self._model = compile_with(cached(f"compiled/{key}", compile_with))
+        self._model = compile_network(path, "THROUGHPUT", is_full)
         # One more than can run, so that a core never waits for Python to prepare its next input.
         self._in_flight = self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
 
@@ -127,21 +150,15 @@ def _batches(inputs: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield np.stack(batch)
 
 
-def _convert(definition: Definition, folder: Path, precision: str) -> None:
-    import openvino
-    import torch
-
+def _convert(definition: Definition, precision: str) -> Any:
     example = definition.example[None]
     shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
-        converted = openvino.convert_model(definition.module.eval(), example_input=example, input=shape)
-    if precision in ("int7", "int8"):
-        logging.getLogger("torch.utils.cpp_extension").disabled = True  # NNCF has it look for CUDA.
-        from momentlab.models.backbones.quantising import quantise
+    network = trace(definition.module, example, shape)
+    if precision not in ("int7", "int8"):
+        return network
+    from momentlab.models.backbones.quantising import quantise
 
-        converted = quantise(converted, seven_bit_weights=precision == "int7")
-    folder.mkdir()
-    openvino.save_model(converted, folder / "model.xml", compress_to_fp16=precision == "half")
+    return quantise(network, seven_bit_weights=precision == "int7")
 
 
 def _has_vnni() -> bool:

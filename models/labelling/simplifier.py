@@ -1,14 +1,16 @@
 """Reduces an English sentence to its verbs and nouns, as PSVL does before its network reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from HanTa.HanoverTagger import HanoverTagger
 from lemminflect import getAllLemmas
 
 SUBJECTS = frozenset("person people someone somebody man woman boy girl child he she they".split())
+QUANTITIES = frozenset("group pair couple bunch piece lot view".split())
 LONGEST_WORD = 30  # The tagger's time grows with the square of a word's length.
 
 # The tags of the British National Corpus.
@@ -66,6 +68,24 @@ def simplify(sentence: str) -> Words:
     return words
 
 
+def named_things(sentence: str) -> list[str]:
+    """Its nouns, with those that stand together as one: "conveyor belt"."""
+    return _compounds(_tagged(sentence))
+
+
+def subject_in(sentence: str) -> str | None:
+    """The noun before its verb: "worker" for "a group of workers in helmets are digging"."""
+    start = list(takewhile(lambda word: not word[1].startswith("V"), _tagged(sentence)))
+    if start and start[0][0] in SUBJECTS:
+        return "person"
+    return next((noun for noun in _compounds(start) if noun not in QUANTITIES), None)
+
+
+def _compounds(words: Iterable[tuple[str, str]]) -> list[str]:
+    runs = groupby(words, key=lambda word: word[1].startswith(NOUN))
+    return [" ".join([lemma for lemma, _ in run][-2:]) for is_noun, run in runs if is_noun]
+
+
 def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
     """Each word's lemma and tag."""
     text = re.sub(r"(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b", "", sentence.lower())
@@ -81,9 +101,9 @@ def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
         wants_verb = not has_verb and (after_subject or (not previous and word.endswith("ing")))
         wants_participle = word.endswith("ing") and previous_tag.startswith((FORM_OF_BE, FULL_VERB))
         could_be_verb = tag.startswith((NOUN, ADJECTIVE)) and (wants_verb or wants_participle)
-        misread = could_be_verb and _verb_lemma(word)
+        misread = could_be_verb and verb_lemma(word)
         if misread or tag.startswith(FULL_VERB):
-            lemma = _verb_lemma(word) or lemma
+            lemma = verb_lemma(word) or lemma
             tag = FULL_VERB
             has_verb = True
         yield lemma, tag
@@ -92,7 +112,7 @@ def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
 
 
 @cache
-def _verb_lemma(word: str) -> str | None:
+def verb_lemma(word: str) -> str | None:
     """From a dictionary, as the tagger guesses at the lemmas of words that it has not seen."""
     lemmas = getAllLemmas(word, "VERB").get("VERB")
     return lemmas[0] if lemmas else None

@@ -44,6 +44,10 @@ class StillRuns:
         bounds = np.flatnonzero(np.r_[True, moves, True])
         return cls(bounds, np.count_nonzero(vectors[bounds[:-1]], axis=1) == 0)
 
+    @property
+    def blank_steps(self) -> np.ndarray:
+        return np.repeat(self.is_blank, np.diff(self.bounds))
+
     def stretches(self, long_still_steps: float) -> Iterator[tuple[int, int]]:
         """The first step and the stop of what lies between blanks. A long still is a stretch of its own."""
         stands_alone = self.is_blank | (np.diff(self.bounds) > long_still_steps)

@@ -16,13 +16,14 @@ from momentlab.storage.results import Results
 from momentlab.storage.sql import select
 from momentlab.storage.tables import Row, read_rows
 
+FORMATS = (*WRITERS, "lighthouse")
 SUBTITLES = ".labels.vtt"  # Not NAME.vtt, which may be the video's real subtitles.
 
 
 def export(results: Results, layout: Layout, form: str, out: Path, least_confidence: float) -> int:
-    """Write the corrected labels to the file `out`, or for WebVTT to a file for each video in that folder."""
-    if form not in WRITERS:
-        raise MomentlabError(f"There is no format {form!r}. {suggest(form, WRITERS)}")
+    """Write the corrected labels to the file `out`, or for WebVTT and lighthouse into that folder."""
+    if form not in FORMATS:
+        raise MomentlabError(f"There is no format {form!r}. {suggest(form, FORMATS)}")
     durations = {row["video"]: row["duration_seconds"] for row in read_rows(results.file("videos"))}
     names = VideoNames(durations)
     rows = select(results, layout, "from labels order by video, start_seconds, end_seconds, label_id")
@@ -33,7 +34,11 @@ def export(results: Results, layout: Layout, form: str, out: Path, least_confide
         if row["confidence"] >= least_confidence and row["video"] not in replaced
     ]
     is_one_video = len({label["video"] for label in labels}) == 1
-    if form == "webvtt" and not (out == STANDARD_OUTPUT and is_one_video):
+    if form == "lighthouse":
+        from momentlab.api.lighthouse import write_lighthouse
+
+        write_lighthouse(results, layout, out, labels)
+    elif form == "webvtt" and not (out == STANDARD_OUTPUT and is_one_video):
         _write_subtitles(layout, out, labels, map(names.shortest, durations))
     else:
         OutputGuard(layout).write_text(out, WRITERS[form](labels))

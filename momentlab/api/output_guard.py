@@ -19,7 +19,7 @@ from momentlab.library.listing import (
     read_ignore_file,
     video_extensions,
 )
-from momentlab.params import Params
+from momentlab.params import Params, holds_paths
 from momentlab.params_file import load_params
 from momentlab.stages import PATH_PARAMETERS
 from momentlab.storage.files import STANDARD_OUTPUT, replacing
@@ -114,7 +114,8 @@ class OutputGuard:
 
     @cached_property
     def _sources(self) -> list[Path]:
-        values = [self._layout.setting("features"), *map(self._params.get, PATH_PARAMETERS)]
+        keys = [key for key in PATH_PARAMETERS if holds_paths(key, self._params.get(key))]
+        values = [self._layout.setting("features"), *map(self._params.get, keys)]
         names = [name for value in values if value for name in ([value] if isinstance(value, str) else value)]
         return [self._layout.resolve(name).resolve() for name in names]
 

@@ -1,13 +1,22 @@
-"""Reviewing pseudo-labels: which to look at next, and saving a verdict."""
+"""Reviewing pseudo-labels: which to look at next, saving a verdict, and adding one that is missing."""
 
 from typing import Any
 
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import check_query
-from momentlab.storage.corrections import UNREVIEWED, VERDICTS, every_line, read_corrections, save_correction
+from momentlab.storage.corrections import (
+    ADDED,
+    UNREVIEWED,
+    VERDICTS,
+    every_line,
+    read_corrections,
+    save_correction,
+)
+from momentlab.storage.label_views import LABEL_ID
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.sql import select
+from momentlab.storage.tables import Row
 
 _SPAN_AND_WORDS = ("start_seconds", "end_seconds", "query")
 _EVERY_LABEL = """
@@ -18,7 +27,13 @@ from every join videos using (video, video_id)
 where coalesce(video = $video, true) and coalesce(label_id = $label, true)
     and (verdict = $new or not $only_new)
 qualify row_number() over (partition by label_id order by video) = 1
-order by confidence, label_id limit $most
+order by if($at_random, 0, confidence), label_id limit $most
+"""
+_NEW_LABEL = f"""
+select *, {LABEL_ID} as label_id from (
+    select $video_id as video_id, $query as query,
+        $start::double as start_seconds, $end::double as end_seconds
+)
 """
 _OWN_WORDS = """
 select nouns, verbs from pseudo_labels
@@ -34,13 +49,14 @@ def find_labels(
     label_id: str | None = None,
     only_new: bool = False,
     most: int | None = None,
+    at_random: bool = False,
 ) -> list[dict[str, Any]]:
-    """The least sure first, with the rejected ones. Copies of a video count once."""
+    """The least sure first or in one random order, with the rejected ones. Copies of a video count once."""
     saved = read_corrections(layout)  # Read first: a revision that is too old is refused, and loses nothing.
     values = {"video": video, "label": label_id, "new": UNREVIEWED, "only_new": only_new, "most": most}
     return [
         row | {"revision": saved.get(row["label_id"], {"revision": 0})["revision"]}
-        for row in select(results, layout, _EVERY_LABEL, values)
+        for row in select(results, layout, _EVERY_LABEL, values | {"at_random": at_random})
     ]
 
 
@@ -65,9 +81,29 @@ def correct(
     corrected = _checked(label | (original if verdict == UNREVIEWED else given))
     if corrected["query"] != label["query"]:
         corrected |= _nouns_and_verbs(results, layout, corrected)
-    if verdict in ("accepted", "edited"):
-        verdict = "accepted" if all(corrected[name] == original[name] for name in original) else "edited"
+    if verdict not in ("rejected", UNREVIEWED):
+        is_unchanged = all(corrected[name] == original[name] for name in original)
+        verdict = ADDED if _was_added(layout, label_id) else "accepted" if is_unchanged else "edited"
     return corrected | save_correction(layout, corrected | {"verdict": verdict}, revision)
+
+
+def add_label(results: Results, layout: Layout, video: Row, span_and_words: dict[str, Any]) -> dict[str, Any]:
+    """`video` is its row of `videos`."""
+    results.file("pseudo_labels")
+    label = _checked(video | span_and_words)
+    values = {"start": label["start_seconds"], "end": label["end_seconds"], "query": label["query"]}
+    label |= select(results, layout, _NEW_LABEL, values | {"video_id": video["video_id"]})[0]
+    if find_labels(results, layout, label_id=label["label_id"]):
+        return correct(results, layout, label["label_id"], "accepted", span_and_words, None)
+    label |= {f"original_{name}": label[name] for name in _SPAN_AND_WORDS}
+    label |= _simplified(label["query"]) | {"verdict": ADDED}
+    saved = save_correction(layout, label, None)
+    return saved | {"event_id": None, "confidence": 1, "duration_seconds": video["duration_seconds"]}
+
+
+def _was_added(layout: Layout, label_id: str) -> bool:
+    verdicts = [line.record["verdict"] for line in every_line(layout) if line.record["label_id"] == label_id]
+    return ADDED in verdicts
 
 
 def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) -> dict[str, list[str]]:
@@ -85,10 +121,13 @@ def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) ->
         earlier = line.record
         if earlier["label_id"] == label["label_id"] and earlier["query"] == label["query"]:
             return {"nouns": earlier["nouns"], "verbs": earlier["verbs"]}
+    return _simplified(label["query"])
 
+
+def _simplified(query: str) -> dict[str, list[str]]:
     from momentlab.models.labelling.simplifier import simplify
 
-    words = simplify(label["query"])
+    words = simplify(query)
     return {"nouns": list(words.nouns), "verbs": list(words.verbs)}
 
 

@@ -1,4 +1,4 @@
-"""Scoring a file of predictions. This needs no workspace."""
+"""Scoring a file of predictions, or of labels. This needs no workspace."""
 
 import os
 from collections import Counter
@@ -11,8 +11,11 @@ from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.formats.annotation_files import read_annotations
 from momentlab.formats.matching import Matches, match_predictions
-from momentlab.formats.predictions import Prediction
+from momentlab.formats.names import VideoNames, split_extension
+from momentlab.formats.predictions import Prediction, holds_predictions
+from momentlab.metrics import labels as label_metrics
 from momentlab.metrics.grounding import Estimate, estimate, paired_difference, usable_truth
+from momentlab.metrics.labels import Claim
 from momentlab.metrics.report import Case, TubeCase, measure
 
 PathLike = str | os.PathLike[str]
@@ -24,8 +27,14 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
     A query with no prediction scores 0. With `against`, a second file of predictions, `difference`
     holds how far the first is ahead of it on the same queries. `qvhighlights` has every figure of that
     benchmark's own script, where they apply.
+
+    In place of predictions it takes an export of labels, and gives their `precision` and `recall`.
     """
     queries = read_annotations(Path(annotations))
+    if not holds_predictions(Path(predictions)):
+        if against is not None:
+            raise MomentlabError(f"{predictions} holds labels, and only predictions are compared in pairs.")
+        return _score_labels(Path(predictions), queries)
     matches = match_predictions(Path(predictions), queries)
     ours = matches.predictions
     tally = Counter[str]()
@@ -54,6 +63,23 @@ def score(predictions: PathLike, annotations: PathLike, against: PathLike | None
         theirs, _ = measure(_cases(scored, other.predictions))
         report["difference"] = _report(paired_difference(values, theirs, videos))
     return report
+
+
+def _score_labels(path: Path, queries: Sequence[Annotation]) -> dict[str, Any]:
+    truths = [Claim(query.video, query.query, span) for query in queries for span in query.spans]
+    exported = read_annotations(path)
+    # The export names a video by its path, and annotations may do so in any of the usual ways.
+    names = VideoNames({label.video for label in exported})
+    own_names = {name: names.find(name) or names.find(split_extension(name)[0]) for name, *_ in truths}
+    truths = [truth._replace(video=own_names[truth.video] or truth.video) for truth in truths]
+    labels = [Claim(label.video, label.query, span) for label in exported for span in label.spans]
+    figures = label_metrics.against(labels, truths)
+    if "precision" not in figures:
+        raise MomentlabError(f"No label of {path} is of a video that has an annotated span.")
+    annotated = {truth.video for truth in truths}
+    scored = sum(label.video in annotated for label in labels)
+    counts = Counter(labels=scored, labels_of_other_videos=len(labels) - scored, annotated_spans=len(truths))
+    return _report(figures) | +counts
 
 
 def _cases(queries: Sequence[Annotation], found: Mapping[int | str, Prediction]) -> list[Case]:

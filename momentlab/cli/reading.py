@@ -161,9 +161,14 @@ def predict(
 def export(
     context: typer.Context,
     form: Annotated[
-        str, typer.Option("--format", help="charades, activitynet, qvhighlights, tacos, psvl, csv or webvtt.")
+        str,
+        typer.Option(
+            "--format", help="charades, activitynet, qvhighlights, tacos, psvl, csv, webvtt or lighthouse."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="A file, or - for standard output; for webvtt a folder.")],
+    out: Annotated[
+        Path, typer.Option(help="A file, or - for standard output; for webvtt and lighthouse a folder.")
+    ],
     least_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out labels below this.")] = 0,
 ) -> None:
     """Write the labels, with your corrections, in one of the field's formats."""
@@ -179,7 +184,7 @@ def score(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score predictions against annotations. This needs no workspace."""
+    """Score predictions, or an export of labels, against annotations. This needs no workspace."""
     from momentlab.api import scoring
 
     report = scoring.score(predictions, annotations, against)
@@ -263,4 +268,4 @@ def _figure(report: dict[str, Any], metric: str) -> list[Any]:
     if metric not in report:
         return [None, None]
     low, high = report["intervals"][metric]
-    return [report[metric], f"{low:.2f} to {high:.2f}"]
+    return [report[metric], None if low is None else f"{low:.2f} to {high:.2f}"]

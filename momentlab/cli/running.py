@@ -136,7 +136,9 @@ def _seconds(text: str) -> float:
 
 
 def _with_interval(cell: Any) -> Any:
-    return "{value:.1f} ({low:.1f} to {high:.1f})".format(**cell) if isinstance(cell, dict) else cell
+    from momentlab.metrics.grounding import Estimate
+
+    return str(Estimate(**cell)) if isinstance(cell, dict) else cell
 
 
 def _parse(settings: list[str] | None) -> dict[str, Any]:

@@ -40,11 +40,13 @@ def activitynet(labels: Sequence[Label]) -> str:
 
 
 def tacos(labels: Sequence[Label]) -> str:
-    return _lines(_record(f"{label['name']}_{number}", label) for number, label in enumerate(labels))
+    queries = enumerate(_queries(labels))
+    return json_lines(_record(f"{spans[0]['name']}_{number}", spans) for number, spans in queries)
 
 
 def qvhighlights(labels: Sequence[Label]) -> str:
-    return _lines(_record(number, label) | _saliency(label) for number, label in enumerate(labels))
+    queries = enumerate(_queries(labels))
+    return json_lines(_record(number, spans) | _saliency(spans) for number, spans in queries)
 
 
 def psvl(labels: Sequence[Label]) -> str:
@@ -99,27 +101,37 @@ def by_video(labels: Sequence[Label], key: str) -> dict[str, list[Label]]:
     return groups
 
 
-def _record(qid: int | str, label: Label) -> dict[str, Any]:
-    known = {"qid": qid, "query": label["query"], "vid": label["name"], "duration": label["duration_seconds"]}
-    return known | {"relevant_windows": [_span(label)]}
+def _queries(labels: Sequence[Label]) -> Iterable[list[Label]]:
+    """The labels of each sentence in each video. Apart, each would call the others' spans wrong."""
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label["name"], label["query"]].append(label)
+    return groups.values()
 
 
-def _saliency(label: Label) -> dict[str, Any]:
+def _record(qid: int | str, labels: Sequence[Label]) -> dict[str, Any]:
+    first = labels[0]
+    known = {"qid": qid, "query": first["query"], "vid": first["name"], "duration": first["duration_seconds"]}
+    return known | {"relevant_windows": [_span(label) for label in labels]}
+
+
+def _saliency(labels: Sequence[Label]) -> dict[str, Any]:
     """The format wants three ratings for each clip. All say the same: Fair to Very Good, by confidence."""
-    count = max(1, int(label["duration_seconds"] // CLIP_SECONDS))
-    first = min(int(label["start_seconds"] // CLIP_SECONDS), count - 1)
-    clips = list(range(first, max(first + 1, min(math.ceil(label["end_seconds"] / CLIP_SECONDS), count))))
-    return {
-        "relevant_clip_ids": clips,
-        "saliency_scores": [[2 + round(2 * label["confidence"])] * 3] * len(clips),
-    }
+    count = max(1, int(labels[0]["duration_seconds"] // CLIP_SECONDS))
+    ratings: dict[int, int] = {}
+    for label in sorted(labels, key=lambda label: label["confidence"]):
+        first = min(int(label["start_seconds"] // CLIP_SECONDS), count - 1)
+        stop = max(first + 1, min(math.ceil(label["end_seconds"] / CLIP_SECONDS), count))
+        ratings |= dict.fromkeys(range(first, stop), 2 + round(2 * label["confidence"]))
+    clips = sorted(ratings)
+    return {"relevant_clip_ids": clips, "saliency_scores": [[ratings[clip]] * 3 for clip in clips]}
 
 
 def _span(label: Label) -> list[float]:
     return [label["start_seconds"], label["end_seconds"]]
 
 
-def _lines(records: Iterable[Mapping[str, Any]]) -> str:
+def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 

@@ -1,6 +1,7 @@
 """QVHighlights prediction lines."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,14 @@ class Prediction:
     duration_seconds: float | None = None
     saliency: list[float] | None = None  # For each clip of two seconds.
     boxes: list[list[float]] | None = None  # The first window's track.
+
+
+def holds_predictions(path: Path) -> bool:
+    """Or else labels, as `export` writes them. Those that are JSON objects have one of two fields."""
+    text = read_text(path).lstrip()
+    if re.search(r'"pred_\w+"\s*:', text):
+        return True
+    return not text or (text[0] == "{" and not re.search(r'"(relevant_windows|timestamps)"\s*:', text))
 
 
 def read_predictions(path: Path) -> dict[str, Prediction]:

@@ -56,6 +56,23 @@ def read_tubes(path: Path) -> list[Tube]:
     return list(tubes.values())
 
 
+def read_detections(path: Path | None) -> dict[int, list[Detection]]:
+    """What was found in each frame that the detector saw. There is no file when it is off."""
+    found: dict[int, list[Detection]] = {}
+    for row in read_rows(path) if path else []:
+        in_frame = found.setdefault(row["frame"], [])
+        if row["label"]:
+            box = tuple(row[side] for side in TRACK_COLUMNS[1:])
+            in_frame.append(Detection(row["label"], row["score"], box))
+    return found
+
+
+def detector_labels(results: Results) -> list[str]:
+    """All that the detector can name. Nothing, if it is off or had no pictures."""
+    notes = map(read_notes, results.parts("detections").values())
+    return next((about["labels"] for about in notes if about), [])
+
+
 def read_grouped(path: Path, column: str) -> dict[int, list[Row]]:
     groups = defaultdict(list)
     for row in read_rows(path):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -14,11 +15,15 @@ RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Estimate:
-    """A percentage with its 95% interval."""
+    """A percentage with its 95% interval. One video alone shows nothing of the spread, and gives none."""
 
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
+
+    def __str__(self) -> str:
+        interval = "" if self.low is None else f" ({self.low:.1f} to {self.high:.1f})"
+        return f"{self.value:.1f}{interval}"
 
 
 def usable_truth(
@@ -58,10 +63,12 @@ def estimate(values: Mapping[str, np.ndarray], videos: Sequence[str]) -> dict[st
     """Means over the queries that are not NaN. Whole videos are resampled, as their queries go together."""
     means = _bootstrap_means(list(values.values()), videos)
     lows, highs = np.nanpercentile(means, [2.5, 97.5], axis=0)
-    return {
-        metric: Estimate(percent(np.nanmean(column)), percent(low), percent(high))
-        for (metric, column), low, high in zip(values.items(), lows, highs, strict=True)
-    }
+    figures = {}
+    for (metric, column), low, high in zip(values.items(), lows, highs, strict=True):
+        is_one_video = len(set(compress(videos, ~np.isnan(column)))) < 2
+        interval = (None, None) if is_one_video else (percent(low), percent(high))
+        figures[metric] = Estimate(percent(np.nanmean(column)), *interval)
+    return figures
 
 
 def percent(share: float) -> float:

@@ -24,7 +24,8 @@ from momentlab.storage.git import private_file, try_git
 from momentlab.storage.layout import FORMAT_FIELD, FORMAT_VERSION, Layout, check_format
 
 UNREVIEWED = "unreviewed"  # What an undone correction goes back to.
-VERDICTS = ("accepted", "edited", "rejected", UNREVIEWED)
+ADDED = "added"  # A label that a person wrote where there was none.
+VERDICTS = ("accepted", "edited", ADDED, "rejected", UNREVIEWED)
 COLUMNS = {
     "label_id": "varchar",
     "video": "varchar",

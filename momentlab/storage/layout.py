@@ -17,7 +17,7 @@ FORMAT_FIELD = "momentlab_format"
 
 STAGE_COMMAND = "momentlab stage"  # It tells our stages in DVC's files from those that the user added.
 
-LABEL_VIEWS = ("corrections", "labels")  # No stage makes these.
+LABEL_VIEWS = ("corrections", "labels", "label_precision")  # No stage makes these.
 
 # The file of no rows in a per-video table's folder, which holds its schema and its notes.
 HEADER = "header.parquet"

@@ -56,8 +56,12 @@ def files_for(results: Results, query: str) -> list[Path]:
 def select(results: Results, layout: Layout, query: str, values: Any = None) -> list[dict[str, Any]]:
     """The rows of one of our own queries."""
     with plain_errors(), connect({"main": results}, layout, query) as connection:
-        names = [column[0] for column in connection.execute(query, values).description]
-        return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
+        return fetch(connection, query, values)
+
+
+def fetch(connection: duckdb.DuckDBPyConnection, query: str, values: Any = None) -> list[dict[str, Any]]:
+    names = [column[0] for column in connection.execute(query, values).description]
+    return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
 
 
 @contextmanager

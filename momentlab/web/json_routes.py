@@ -78,7 +78,7 @@ def videos(site: TheSite, containing: str = "", offset: Place = 0, most: Count =
 
 @router.get("/video", response_model=schemas.Inspection)
 def video(site: TheSite, video: str, seconds: Seconds = 0) -> Any:
-    """The events of the window around `seconds`, with their words, detections and labels."""
+    """The events of the window around `seconds`, with their words, detections, candidates and labels."""
     media = site.workspace.media()
     about = media.about(video)
     results = media.results
@@ -88,8 +88,8 @@ def video(site: TheSite, video: str, seconds: Seconds = 0) -> Any:
         return read_grouped(path, column) if path else {}
 
     windows = grouped("events", "window_id")
-    nouns = grouped("nouns", "event_id")
-    verbs = grouped("verbs", "event_id")
+    said = {table: grouped(table, "event_id") for table in ("nouns", "verbs", "candidates")}
+    captions = [row for rows in grouped("captions", "frame").values() for row in rows]
     borders = [min(event["start_seconds"] for event in events) for events in windows.values()][1:]
     edges = [0, *borders, about["duration_seconds"]]
     window = sum(border <= seconds for border in borders)
@@ -100,9 +100,10 @@ def video(site: TheSite, video: str, seconds: Seconds = 0) -> Any:
         "windows": [{"start_seconds": start, "end_seconds": end} for start, end in pairwise(edges)],
         "window": window,
         "events": [
-            event | {"nouns": nouns.get(event["event_id"], []), "verbs": verbs.get(event["event_id"], [])}
+            event | {name: table.get(event["event_id"], []) for name, table in said.items()}
             for event in windows.get(window, [])
         ],
+        "captions": [row for row in captions if edges[window] <= row["start_seconds"] < edges[window + 1]],
         "labels": [
             one
             for one in labels
@@ -119,14 +120,15 @@ def review(
     label_id: str | None = None,
     only_new: bool = True,
     most: Count = 100,
+    sample: bool = False,
 ) -> Any:
-    """Labels to review, the least sure first, and how many have each verdict."""
+    """Labels to review, the least sure first or as a random `sample`, and how many have each verdict."""
     results = site.workspace.results()
     if not results.has("pseudo_labels"):
         return {"labels": [], "counts": {}}
     counts = {row["verdict"]: row["labels"] for row in select(results, site.workspace.layout, VERDICTS)}
     return {
-        "labels": find_labels(results, site.workspace.layout, video, label_id, only_new, most),
+        "labels": find_labels(results, site.workspace.layout, video, label_id, only_new, most, sample),
         "counts": counts,
     }
 
@@ -137,6 +139,21 @@ def review(
 def correct(site: TheSite, correction: schemas.Correction) -> Any:
     """Save a verdict. `revision` is the label's as it was read, and "unreviewed" undoes."""
     return site.workspace.correct(**correction.model_dump())
+
+
+@router.post("/labels", response_model=schemas.Label)
+def add_label(site: TheSite, label: schemas.NewLabel) -> Any:
+    """Save a label where there was none."""
+    return site.workspace.add_label(**label.model_dump())
+
+
+@router.get("/precision", response_model=list[schemas.Precision])
+def precision(site: TheSite) -> Any:
+    """How many of the labels are true, by confidence, from the verdicts on the random sample."""
+    results = site.workspace.results()
+    return (
+        select(results, site.workspace.layout, "from label_precision") if results.has("pseudo_labels") else []
+    )
 
 
 @router.post("/sql", response_model=schemas.Rows)

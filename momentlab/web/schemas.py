@@ -71,11 +71,27 @@ class Label(Span):
     verdict: str
 
 
+class Candidate(Span):
+    source: str
+    query: str
+    fit: float | None
+    agreement: float
+    confidence: float
+    veto: str | None
+
+
+class Caption(BaseModel):
+    time_seconds: float
+    caption: str
+    source: str
+
+
 class Event(Span):
     event_id: int
     kind: str
     nouns: list[Word]
     verbs: list[Word]
+    candidates: list[Candidate]
 
 
 class Inspection(BaseModel):
@@ -85,6 +101,7 @@ class Inspection(BaseModel):
     windows: list[Span]
     window: int
     events: list[Event]
+    captions: list[Caption]
     labels: list[Label]
     has_word_map: bool
 
@@ -94,12 +111,29 @@ class Queue(BaseModel):
     counts: dict[str, int]
 
 
+class Precision(BaseModel):
+    """The share of true labels in the random sample, in percent, with its 95% interval."""
+
+    confidence: str
+    judged: int
+    value: float
+    low: float
+    high: float
+
+
+class NewLabel(Span):
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    video: str
+    query: str
+
+
 class Correction(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
 
     label_id: str
     revision: int
-    verdict: Literal["accepted", "edited", "rejected", "unreviewed"]
+    verdict: Literal["accepted", "edited", "added", "rejected", "unreviewed"]
     start_seconds: float | None = None
     end_seconds: float | None = None
     query: str | None = None

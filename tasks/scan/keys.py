@@ -10,7 +10,7 @@ from momentlab.formats.tube_annotations import vidor_files
 from momentlab.models.backbones.device import precision_here
 from momentlab.models.backbones.pretrained import hub_revision, is_yolo
 from momentlab.models.registry import is_plugin
-from momentlab.params import Params
+from momentlab.params import Params, holds_paths
 from momentlab.plugins.source import NoPluginError, code_hash
 from momentlab.stages import KEYED_STAGES
 from momentlab.storage.corrections import every_line
@@ -49,7 +49,7 @@ def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> Key
         return key | {"off": True}
     if stage.resources:
         key["resources"] = [_resource_hash(name) for name in stage.resources]
-    if stage.files and (named := params.get(stage.files)):
+    if stage.files and (named := params.get(stage.files)) and holds_paths(stage.files, named):
         names = [named] if isinstance(named, str) else named
         key["files"] = {name: _file_hash(stage, name, layout, hashes, last) for name in names}
     if stage.reads_corrections and (lines := every_line(layout)):

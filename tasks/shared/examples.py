@@ -23,15 +23,27 @@ group by all order by all
 """
 CORRECTED = {
     "pseudo_labels": "from labels order by video, start_seconds, end_seconds, label_id",
+    "event_labels": f"""
+        select video, video_id, start_seconds, end_seconds, query, nouns, verbs, verdict
+        from labels where verdict != '{UNREVIEWED}'
+        union all
+        select video, video_id, start_seconds, end_seconds, query, nouns, verbs, '{UNREVIEWED}'
+        from event_labels where {{label_id}} not in (select draft_id from _saved.event_labels)
+        order by all
+    """,
     "pseudo_tubes": f"""
         select video, video_id, boxes, coalesce(verdict, '{UNREVIEWED}') as verdict,
             unnest(if(
                 verdict = 'edited',
-                struct_pack(l.start_seconds, l.end_seconds, l.query),
+                struct_pack(c.start_seconds, c.end_seconds, c.query),
                 struct_pack(t.start_seconds, t.end_seconds, t.query)
             ))
-        from pseudo_tubes as t left join labels as l using (video, video_id, event_id)
-        where t.source = 'detector' or label_id is not null order by all
+        from pseudo_tubes as t left join (
+            select video, video_id, event_id, query, {{label_id}} as draft_id from event_labels
+        ) as drafts using (video, video_id, event_id, query)
+        left join _saved.event_labels using (draft_id)
+        left join corrections as c using (label_id, video, video_id)
+        where verdict is distinct from 'rejected' order by all
     """,
 }
 
@@ -57,10 +69,14 @@ def with_corrections(job: Job) -> tuple[list[Row], list[Row]]:
     table = model_spec(job.params.train.model).learns_from
     if "corrections" not in job.key:
         return job.rows(table), []
-    from momentlab.storage.sql import select
+    from momentlab.storage.label_views import LABEL_ID, note_settled
+    from momentlab.storage.sql import connect, fetch
 
-    rows = select(job.inputs, job.layout, CORRECTED[table])
-    verdicts = select(job.inputs, job.layout, VERDICTS)
+    query = CORRECTED[table].format(label_id=LABEL_ID)
+    with connect({"main": job.inputs}, job.layout, f"{query} event_labels") as connection:
+        note_settled(connection, "event_labels")
+        rows = fetch(connection, query)
+        verdicts = fetch(connection, VERDICTS)
     if said := ", ".join(f"{row['labels']:,} {row['verdict']}" for row in verdicts):
         say(f"train: using your corrections: {said}")
     unreviewed = [row for row in rows if row["verdict"] == UNREVIEWED]
@@ -88,11 +104,15 @@ def peoples_labels(annotations: Sequence[Annotation], ids: Mapping[str, str]) ->
     return dict(sorted(labels.items()))
 
 
-def held_out_videos(labels: Labels, share: float) -> list[str]:
-    """Ids are hashes, so the lowest are a random sample that changes little as the library grows."""
-    if not share or len(labels) < 2:
+def held_out_videos(drafts: Labels, corrected: Labels, share: float) -> list[str]:
+    """Ids are hashes, so the lowest are a random sample that changes little as the library grows.
+
+    What a person has checked is never left out. The next video takes its place.
+    """
+    videos = len(drafts.keys() | corrected.keys())
+    if not share or videos < 2:
         return []
-    return sorted(labels)[: max(1, round(share * len(labels)))]
+    return sorted(drafts.keys() - corrected.keys())[: max(1, round(share * videos))]
 
 
 def sample(labels: Labels, leave_out: Sequence[str], most: int) -> Labels:

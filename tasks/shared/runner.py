@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 from momentlab.console import count, say
@@ -47,6 +48,13 @@ def plan(job: Job) -> tuple[list[Slot], list[Slot]]:
 def fill(job: Job, slots: Sequence[Slot]) -> None:
     if slots:
         _module(job).fill(job, slots)
+
+
+def finished_parts(job: Job) -> list[Path]:
+    """The files of the videos that a per-video stage has already done, as it is set up now."""
+    store = _store(job)
+    slots = {store.slot(video_id, key) for video_id, key in _keys(job).items()}
+    return sorted(store.files(slots.difference(store.missing(slots))).values())
 
 
 def _remove_leftovers(job: Job) -> None:

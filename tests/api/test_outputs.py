@@ -84,7 +84,8 @@ def test_a_link_a_pipe_and_a_files_permissions_stay_what_they_are(workspace, tmp
 @pytest.mark.parametrize("out", ["-", "/dev/stdout"])
 def test_a_dash_is_standard_output(workspace, out):
     lines = momentlab(workspace, "export", "--format=qvhighlights", "--out", out).stdout.splitlines()
-    assert [len([*map(json.loads, lines)])] == column(workspace, "select count(*) from labels")
+    spans = sum(len(json.loads(line)["relevant_windows"]) for line in lines)
+    assert [spans] == column(workspace, "select count(*) from labels")
     assert not (workspace / "-").exists()
 
 

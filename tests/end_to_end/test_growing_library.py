@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from clips import write_scenes
-from driving import column, rows, search, stages_run, update, videos_computed
+from driving import TABLES_THAT_ARE_OFF, column, rows, search, stages_run, update, videos_computed
 
 from momentlab import MomentlabError, Workspace
 from momentlab.stages import PER_VIDEO_TABLES
@@ -28,10 +28,12 @@ def test_added_replaced_and_deleted_videos(workspace):
         "frames": 1,
         "embed": 1,
         "events": 2,
+        "detections": 2,
         "nouns": 2,
         "verbs": 2,
+        "candidates": 2,
     }
-    for table in {*PER_VIDEO_TABLES, "videos", "pseudo_labels"} - {"carl_features", "tubes"}:  # Both are off.
+    for table in {*PER_VIDEO_TABLES, "videos", "pseudo_labels"} - TABLES_THAT_ARE_OFF:
         assert videos_in(workspace, table) == ["a.mp4", "more/c.mkv", "new.mp4"]
     assert column(workspace, "select max(end_seconds) from pseudo_labels where video = 'a.mp4'")[0] <= 6
 

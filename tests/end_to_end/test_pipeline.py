@@ -7,7 +7,17 @@ import sqlite3
 import pyarrow.parquet as pq
 import pytest
 from clips import write_scenes
-from driving import all_tables, call, column, momentlab, rows, stages_run, update, videos_computed
+from driving import (
+    TABLES_THAT_ARE_OFF,
+    all_tables,
+    call,
+    column,
+    momentlab,
+    rows,
+    stages_run,
+    update,
+    videos_computed,
+)
 
 from momentlab import MomentlabError, Workspace
 from momentlab.api.reports import RunReport
@@ -26,8 +36,10 @@ def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
         stored = pq.read_schema(snapshot.header(table))
         assert stored.equals(SCHEMAS[table])
         assert stored.metadata[FORMAT_FIELD.encode()] == b"1"
-        assert bool(content) == (table not in ("carl_features", "tubes", "pseudo_tubes"))  # Those are off.
-    assert sorted(column(finished, "show tables")) == sorted([*TABLES, "corrections", "labels"])
+        assert bool(content) == (table not in TABLES_THAT_ARE_OFF)
+    assert sorted(column(finished, "show tables")) == sorted(
+        [*TABLES, "corrections", "labels", "label_precision"]
+    )
     assert column(finished, "select distinct video from embeddings order by 1") == [
         "a.mp4",
         "b.mp4",
@@ -35,14 +47,18 @@ def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
     ]
 
 
-def test_without_annotations_the_figures_say_that_they_are_not_accuracy(finished):
+def test_without_annotations_the_labels_are_described_and_the_model_gets_no_score(finished):
     summary = json.loads((finished / "metrics.json").read_text())
     assert summary["model"] == "guided"
     assert read_about(finished / "data/model.safetensors")["curves"]
-    assert (summary["truth"], "not accuracy" in summary["note"]) == ("pseudo_labels", True)
+    assert "evaluate.annotations" in summary["note"]
+    assert "miou" not in summary
+    assert [summary["labels"]["count"]] == column(finished, "select count(*) from pseudo_labels")
+    described = rows(finished, "select metric, value from metrics where system = 'labels'")
+    assert {row["metric"]: row["value"] for row in described} == summary["labels"]
+    assert column(finished, "select distinct system from metrics") == ["labels"]
     assert column(finished, "select count(distinct video) from predictions") == [1]
-    assert {"model", "constant", "shuffled"} < set(column(finished, "select system from metrics"))
-    assert "shuffled.miou" in call(finished, "dvc", "metrics", "show").stdout
+    assert "labels.coverage" in call(finished, "dvc", "metrics", "show").stdout
 
 
 def test_a_run_with_nothing_to_do_loads_neither_prefect_nor_a_model(workspace):

@@ -150,9 +150,25 @@ def test_other_layouts(tmp_path, content, spans):
 def test_exports_read_back_as_the_pseudo_labels(finished, tmp_path, form):
     labels = rows(finished, "from pseudo_labels")
     assert Workspace(finished).export(form, tmp_path / "out") == len(labels)
-    for annotation, label in zip(read_annotations(tmp_path / "out"), labels, strict=True):
-        assert (annotation.video.partition(".")[0], annotation.query) == (label["video"][:-4], label["query"])
-        assert annotation.spans[0] == pytest.approx((label["start_seconds"], label["end_seconds"]))
+    read_back = [
+        (annotation.video.partition(".")[0], annotation.query, round(start, 3), round(end, 3))
+        for annotation in read_annotations(tmp_path / "out")
+        for start, end in annotation.spans
+    ]
+    expected = [(row["video"][:-4], row["query"], row["start_seconds"], row["end_seconds"]) for row in labels]
+    assert sorted(read_back) == sorted(expected)
+
+
+@pytest.mark.parametrize("writer", [export.qvhighlights, export.tacos])
+def test_one_sentence_with_several_spans_is_one_query(tmp_path, writer):
+    said = [("v", "a car passes", 2, 4, 1), ("v", "a dog runs", 3, 5, 1), ("v", "a car passes", 8, 10, 0)]
+    columns = ("name", "query", "start_seconds", "end_seconds", "confidence")
+    labels = [
+        dict(zip(columns, row, strict=True), duration_seconds=12) for row in [*said, ("w", *said[0][1:])]
+    ]
+    cars, dog, elsewhere = read(tmp_path, writer(labels))
+    assert (cars.spans, dog.spans, elsewhere.spans) == (((2, 4), (8, 10)), ((3, 5),), ((2, 4),))
+    assert cars.ratings is None or cars.ratings[:, 0].tolist() == [0, 4, 0, 0, 2, 0]
 
 
 def test_webvtt_gets_a_file_for_each_video_and_keeps_text_as_text(finished, tmp_path):

@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from momentlab.models.backbones.image_text import plain_text
 from momentlab.models.direction import states_of
+from momentlab.models.labelling.claims import claims_of
 from momentlab.models.labelling.phrasing import Phrasing
-from momentlab.models.labelling.simplifier import simplify
+from momentlab.models.labelling.simplifier import simplify, subject_in
 
 
 @pytest.mark.parametrize(
@@ -63,21 +64,104 @@ def test_capitals_and_punctuation_do_not_reach_the_model():
     assert plain_text("사람이 문을 연다.") == "사람이 문을 연다"
 
 
-def test_phrases_take_their_grammar_from_the_corpus():
+@pytest.fixture(scope="module")
+def phrasing():
     corpus = [
         "A man sits on a chair.",
         "A woman sweeps the floor with a broom.",
         "The dog sleeps.",
+        "The boxes are sliding.",
+        "A truck carries logs.",
         "A man talks on a cell phone.",
+        "A man wears a face mask.",
+        "A man walks across the floor.",
     ]
     rows = [
         words._asdict() | {"uses": [use._asdict() for use in words.uses]} for words in map(simplify, corpus)
     ]
-    phrasing = Phrasing(rows)
-    assert phrasing.phrase("sit", ["person", "park bench"]) == "a person sitting on the park bench"
-    assert phrasing.phrase("sweep", ["person", "broom"]) == "a person sweeping something with the broom"
-    assert phrasing.phrase("talk", ["person", "phone"]) == "a person talking on the phone"
-    assert phrasing.phrase("sleep", ["dog", "rug"]) == "the dog sleeping"
-    assert phrasing.phrase("sit", ["chair"]) == "a view of the chair"
-    assert phrasing.is_attested("sit", ["person", "chair"])
-    assert not phrasing.is_attested("sit", ["person", "broom"])
+    return Phrasing(rows, people=["stevedore"])
+
+
+@pytest.mark.parametrize(
+    ("verb", "nouns", "sentence"),
+    [
+        ("sit", "person, park bench", "a person is sitting on the park bench"),
+        ("sweep", "person, broom", "a person is sweeping something with the broom"),
+        ("talk", "person, phone", "a person is talking on the phone"),
+        ("walk", "person, worker, floor", "a worker is walking across the floor"),
+        ("walk", "person, floor, engineer", "an engineer is walking across the floor"),
+        ("walk", "person, stevedore", "a stevedore is walking"),
+        ("sit", "person, vacuum cleaner", "a person is sitting on the vacuum cleaner"),
+        ("sleep", "dog, rug", "a dog is sleeping"),
+        ("slide", "boxes", "the boxes are sliding"),
+        ("carry", "truck", "a view of the truck"),
+        ("sit", "worker, chair", "a view of the chair"),
+    ],
+)
+def test_sentences_take_their_grammar_from_the_corpus_and_who_acts_is_the_subject(
+    phrasing, verb, nouns, sentence
+):
+    assert phrasing.phrase(verb, nouns.split(", ")) == sentence
+
+
+def test_a_verb_that_its_sentence_would_not_hold_has_no_chance(phrasing):
+    assert phrasing.odds("sit", ["person", "chair"]) == phrasing.odds("sleep", ["dog"]) == 1
+    assert 0 < phrasing.odds("sit", ["person", "broom"]) == phrasing.odds("wear", ["person", "face"]) < 1
+    assert phrasing.odds("sing", ["stars"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("sentence", "subject"),
+    [
+        ("a worker walks", "worker"),
+        ("A car passes.", "car"),
+        ("a group of children are singing", "child"),
+        ("someone is opening the door", "person"),
+        ("three bottles of water are lined up", "bottle"),
+        ("opening a door", None),
+    ],
+)
+def test_the_subject_is_the_noun_before_the_verb(sentence, subject):
+    assert subject_in(sentence) == subject
+
+
+@pytest.mark.parametrize(
+    ("caption", "claims"),
+    [
+        (
+            "A man is standing in a kitchen, holding a cup, and talking to the camera.",
+            "a man is holding a cup",
+        ),
+        ("A woman is talking to the camera.", "a woman is talking to the camera"),
+        ("A boy is sitting on a bed using a laptop.", "a boy is sitting on a bed|a boy is using a laptop"),
+        ("A man is holding a pear and eating it.", "a man is holding a pear|a man is eating a pear"),
+        ("A cat is asleep, and two dogs are barking.", "a cat is asleep|two dogs are barking"),
+        ("A man and a woman are dancing.", "a man and a woman are dancing"),
+        ("Boats sailing past a pier.", "the boats are sailing past a pier"),
+        ("The image shows a man riding a bike, possibly to work.", "a man is riding a bike"),
+        (
+            "A crane is lifting a beam, with the sea in the background. It is windy.",
+            "a crane is lifting a beam",
+        ),
+        ("A man is painting a wall and ceiling.", "a man is painting a wall and ceiling"),
+        (
+            "A man is mopping a long floor, while another man in a blue shirt and a black",
+            "a man is mopping a long floor",
+        ),
+        ("A man is standing in a room, wearing a hat.", ""),
+        ("The image is a screenshot of a webpage.", ""),
+        ("", ""),
+    ],
+)
+def test_a_caption_is_cut_into_claims_without_its_padding(caption, claims):
+    assert "|".join(claims_of(caption)) == claims
+
+
+CAPTION_WORDS = st.sampled_from(r"a the man is are and , . holding looking at it while camera \1 he".split())
+
+
+@given(st.lists(CAPTION_WORDS | st.text(max_size=8), max_size=12).map(" ".join))
+def test_any_answer_of_a_captioner_gives_distinct_claims_on_one_line(caption):
+    claims = claims_of(caption)
+    assert len(claims) == len(set(claims))
+    assert all(claim.strip() and "\n" not in claim for claim in claims)

@@ -138,11 +138,12 @@ def test_nouns_and_verbs_become_labels(workspace):
     def verbs(video, start, end, nouns):
         return ["pick up"] if video.name == "a.mp4" else [("wash", 0.16, f"the {nouns[1]} is washed")]
     """
-    use(workspace, code, "label", nouns_method="mine:nouns", verbs_method="mine:verbs")
-    labels = rows(workspace, "select distinct query, nouns, confidence from pseudo_labels order by all")
+    methods = {"nouns_method": "mine:nouns", "verbs_method": "mine:verbs"}
+    use(workspace, code, "label", **methods, label_least_confidence=1)  # Neither that nor a veto drops them.
+    labels = rows(workspace, "select distinct query, nouns, source from pseudo_labels order by all")
     assert [tuple(label.values()) for label in labels] == [
-        ("a person picking up the cup", ["person", "cup"], 0.5),
-        ("the cup is washed", ["person", "cup"], 0.2),
+        ("a person is picking up the cup", ["person", "cup"], "plugin"),
+        ("the cup is washed", ["person", "cup"], "plugin"),
     ]
     assert column(workspace, "select max(end_seconds) from pseudo_labels") == [6]
     assert column(workspace, "select distinct source from (from nouns union all by name from verbs)") == [

@@ -86,8 +86,7 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace, mo
     assert "using your corrections: 1 edited, 1 rejected" in done.stderr
     trained_on = [(one.video.name, *one.spans[0], one.query) for one in runs[0].examples]
     assert ("renamed.mp4", 1.25, 4.5, "a dog runs") in trained_on
-    every_label = rows(workspace, "select video, start_seconds, end_seconds, query from labels")
-    assert sorted(trained_on) == sorted(tuple(label.values()) for label in every_label)
+    assert len(trained_on) > column(workspace, "select count(*) from labels")[0]  # They are denser.
     library.gc()
     assert (workspace / "corrections.jsonl").read_bytes() == saved
     query = "select video, start_seconds, end_seconds from labels where query = 'a dog runs'"
@@ -96,9 +95,9 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace, mo
     ]
     counts = "select (select count(*) from pseudo_labels) - count(*) from labels where verdict = 'unreviewed'"
     assert column(workspace, counts)[0] >= 1
-    for video, start, end, query in trained_on:  # The rejection has found the label that took its place.
+    for video, start, end, query in trained_on:  # The rejection has found the labels that took its place.
         is_alike = (video, query) == ("renamed.mp4", wrong["query"])
-        assert not is_alike or (start, end) != (wrong["start_seconds"], wrong["end_seconds"])
+        assert not is_alike or start < wrong["start_seconds"] or end > wrong["end_seconds"]
 
 
 def accept_and_commit_one_then_reject_five(workspace, between="true"):

@@ -15,6 +15,7 @@ from driving import call, column, rows, update, videos_computed
 
 from momentlab import Workspace
 
+NO_CAPTIONS = {"captions.model": None, "label.least_confidence": 0}  # As in `tiny_params`.
 CHECKED = "select label_id, verdict, start_seconds, query from corrections order by all"
 
 
@@ -44,7 +45,7 @@ def test_it_runs_on_with_its_corrections_and_embeds_only_what_is_new(stored):
     assert rows(stored, CHECKED) == checked  # Reading them once was enough to keep them safe.
 
     write_scenes(stored / "videos/new.mp4", seed=10)
-    done = update(stored)
+    done = update(stored, params=NO_CAPTIONS)
     assert videos_computed(done)["embed"] == 1
     assert "using your corrections: 1 accepted, 1 edited, 1 rejected" in done.stderr
     assert rows(stored, CHECKED) == checked

@@ -22,6 +22,9 @@ from momentlab.stages import STAGES, TABLES, needed_for
 from momentlab.tasks.shared.job import Job
 from momentlab.tasks.shared.runner import run_stage
 
+# With `tiny_params`.
+TABLES_THAT_ARE_OFF = {"captions", "vocabulary", "caption_corpus", "carl_features", "tubes", "pseudo_tubes"}
+
 
 def call(folder, *command, fails=False, **options):
     done = subprocess.run(

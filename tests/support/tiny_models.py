@@ -40,6 +40,38 @@ def save_image_text(folder, kind="Siglip"):
         part.save_pretrained(folder)
 
 
+def _chat_tokenizer():
+    words = tokenizer()
+    marks = ["<image>", "<video>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
+    words.add_special_tokens({"additional_special_tokens": marks})
+    words.add_tokens(["."])
+    return words
+
+
+def save_captioner(folder, kind="SmolVLM"):
+    """SmolVLM is converted for a CPU. Llava stands for the models that transformers runs itself."""
+    torch.manual_seed(0)
+    words = _chat_tokenizer()
+    text = SMALL | {"model_type": "llama", "vocab_size": len(words), "initializer_range": 0.3}
+    vision = SMALL | {"image_size": 32, "patch_size": 8, "initializer_range": 0.3}
+    picture = {"image_token_id": words.convert_tokens_to_ids("<image>"), "initializer_range": 0.3}
+    chat = "<image> {{ messages[0].content[1].text }}"
+    if kind == "SmolVLM":
+        config = hf.SmolVLMConfig(
+            text_config=text, vision_config=vision, scale_factor=2, pad_token_id=1, **picture
+        )
+        pictures = hf.SmolVLMImageProcessor(size={"longest_edge": 32}, max_image_size={"longest_edge": 32})
+        processor = hf.SmolVLMProcessor(pictures, words, hf.SmolVLMVideoProcessor(), 4, chat_template=chat)
+    else:
+        config = hf.LlavaConfig(text_config=text, vision_config=vision, vision_feature_layer=-1, **picture)
+        pictures = hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+        processor = hf.LlavaProcessor(pictures, words, 8, "default", chat, num_additional_image_tokens=1)
+    model = hf.AutoModelForImageTextToText.from_config(config)
+    model.generation_config.eos_token_id = 3
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+
+
 def save_language_model(folder):
     torch.manual_seed(0)
     words = tokenizer()

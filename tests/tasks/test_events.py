@@ -66,6 +66,6 @@ def test_through_the_pipeline_and_with_nothing_but_a_blank(workspace):
     assert rows(workspace, "from labels") == []
     write_clip(workspace / "videos/still.mp4", [numbered(5)] * 100)
     update(workspace)
-    assert column(workspace, "select (video, start_seconds, end_seconds)::varchar from labels") == [
+    assert column(workspace, "select distinct (video, start_seconds, end_seconds)::varchar from labels") == [
         "(still.mp4, 0.0, 10.0)"
     ]

@@ -11,8 +11,9 @@ from momentlab.metrics.spans import iou
 from momentlab.models.backbones.detectors import Detection
 from momentlab.models.backbones.frame_skipping import embed_videos
 from momentlab.params import Events
+from momentlab.tasks.detections import frames_to_detect
 from momentlab.tasks.events import propose
-from momentlab.tasks.nouns import frames_to_detect, most_frequent, salient_nouns
+from momentlab.tasks.nouns import most_frequent, salient_nouns
 
 METHODS = ["changes", "psvl", "random"]
 

@@ -134,8 +134,7 @@ def test_tvp_on_pseudo_labels_and_then_on_sentences_without_times(workspace, tin
     assert "finds the spans of 2 sentences without times" in log
     assert re.search(r"tvp on \d+ pseudo-labels, then 3 annotations", log)
     assert len(read_about(workspace / "data/model.safetensors")["curves"]) == 3 + 2
-    assert "No video was left out" in log
-    assert rows(workspace, "from metrics") == []
+    assert rows(workspace, "from predictions") == []  # Every video was trained on.
     assert sorted(moment.video for moment in Workspace(workspace).search("a dog", closest=True)) == column(
         workspace, "select video from videos order by 1"
     )

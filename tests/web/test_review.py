@@ -277,3 +277,24 @@ def test_drafts_stay_with_their_labels(review):
     review.press("a")
     expect(review.status).to_have_text("Saved: “a fox jumps” is edited.")
     assert review.saved("end_seconds") == {0: pytest.approx(review.labels[0]["end_seconds"] - 0.5, abs=0.01)}
+
+
+def test_a_label_is_added_from_the_keyboard_and_can_be_reworded(review):
+    review.press("n")
+    review.page.keyboard.type("a fox exits")  # Its letters are no shortcuts here.
+    review.press("Enter")
+    expect(review.query).to_have_value("a fox exits")
+    expect(review.page.get_by_text("0 rejected · 1 added")).to_be_visible()
+    review.reword("a fox leaves")
+    review.press("Enter")
+    expect(review.status).to_have_text("Saved: “a fox leaves” is added.")
+    [saved] = review.library.sql("select query, verdict, start_seconds from corrections").to_pylist()
+    assert tuple(saved.values()) == ("a fox leaves", "added", review.labels[0]["start_seconds"])
+
+
+def test_verdicts_on_the_random_sample_give_the_precision(review):
+    review.page.get_by_role("link", name="Draw a random sample").click()
+    expect(review.page.get_by_role("heading", name="A random sample")).to_be_visible()
+    expect(review.query).to_have_value(review.library.labels(sample=True)[0]["query"])
+    review.press("a", "a", "x", "a")
+    expect(review.page.get_by_role("row", name="all")).to_have_text("all475.0 (30.1\u201395.4)")

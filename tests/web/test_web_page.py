@@ -60,8 +60,24 @@ def test_an_avi_plays_across_its_stretches_and_its_name_stays_text(page):
     timeline = page.locator(".timeline")
     timeline.click(position={"x": timeline.bounding_box()["width"] * 19 / 25, "y": 10})
     page.get_by_role("button", name="Play").click()
-    expect(page.locator(".clock")).to_have_text(re.compile(r"0:2[1-5]"))
+    expect(page.locator(".controls .clock")).to_have_text(re.compile(r"0:2[1-5]"))
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_a_videos_page_says_why_a_sentence_won_and_takes_a_new_label(page):
+    page.goto("/video?video=b.mp4")
+    expect(page.locator(".hearing").first).to_contain_text("From nouns and verbs")
+    page.get_by_role("button", name="Add a label").click()
+    page.get_by_label("New label").fill("a <b>fox</b> jumps")
+    page.get_by_label("End in seconds").fill("99")
+    page.get_by_role("button", name="Save label").click()
+    expect(page.get_by_role("alert")).to_contain_text("within 0 to 12")
+    page.get_by_label("End in seconds").fill("11.5")
+    page.keyboard.press("Enter")
+    added = page.locator("button.label", has_text="a <b>fox</b> jumps")
+    expect(added).to_contain_text("added")
+    page.reload()
+    expect(added).to_contain_text("added")
 
 
 def test_sql_rows_play_and_mistakes_are_shown(page):
@@ -80,7 +96,8 @@ def test_runs_and_no_view_is_wider_than_a_phone(page):
         expect(page.locator(".panel, .card").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 375, path
     expect(page.get_by_role("row", name="empty.mp4")).to_contain_text("the file is empty")
-    expect(page.get_by_text("This is not accuracy.")).to_be_visible()
+    expect(page.get_by_text("Only people's labels can tell.")).to_be_visible()
+    expect(page.get_by_role("row", name="time covered")).to_be_visible()
 
 
 def test_an_empty_workspace_says_what_to_do(page, tmp_path):

@@ -29,6 +29,10 @@ export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${
 export const middle = (span) => (span.start_seconds + span.end_seconds) / 2;
 export const between = (span) => `${clock(span.start_seconds)} – ${clock(span.end_seconds)}`;
 
+export function withInterval({ value, low, high }) {
+  return low == null ? value.toFixed(1) : `${value.toFixed(1)} (${low.toFixed(1)}–${high.toFixed(1)})`;
+}
+
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
   const hours = Math.floor(tenths / 36000);
@@ -57,7 +61,7 @@ export const prose = (text) => text.split("`").map((part, place) => (place % 2 ?
 export const singleClick = (action) => (event) => event.detail > 1 || action();
 
 export function verdictTag(label) {
-  const tone = { rejected: "bad", accepted: "good", edited: "good" }[label?.verdict];
+  const tone = { rejected: "bad", accepted: "good", edited: "good", added: "good" }[label?.verdict];
   return tone && h(`span.tag.${tone}`, {}, label.verdict);
 }
 

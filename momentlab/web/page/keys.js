@@ -3,10 +3,10 @@
 import { h } from "./dom.js";
 
 const LEGEND = [
-  ["A", "accept"], ["X", "reject"], ["E", "reword"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"],
+  ["A", "accept"], ["X", "reject"], ["E", "reword"], ["N", "new label"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"],
   ["← →", "move the start"], ["Shift ← →", "move the end"], ["I O", "start, end here"], ["Esc", "drop changes"],
 ];
-const NEVER_REPEATED = ["a", "x", "u", "e"];
+const NEVER_REPEATED = ["a", "x", "u", "e", "n"];
 
 export const legend = () => h("p.keys", {}, LEGEND.map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`)));
 

@@ -104,7 +104,7 @@ async function fetchLabel({ label_id }) {
 
 /** Whether `found` is what writing `after` over `label` leaves. */
 function isResultOf(label, after, found) {
-  const isKept = ({ verdict }) => verdict === "accepted" || verdict === "edited";
+  const isKept = ({ verdict }) => ["accepted", "edited", "added"].includes(verdict);
   if (found.revision !== label.revision + 1) return false;
   if (!isKept(after)) return found.verdict === after.verdict;
   return isKept(found)

@@ -32,8 +32,14 @@ export class Queue {
     this.list.insertBefore(row, this.list.children[place] ?? null);
   }
 
+  /** For a label that was written after the verdicts were counted. */
+  addNew(label, place) {
+    if (this.indexOf(label) < 0) this.#counts[label.verdict] = 1 + (this.#counts[label.verdict] ?? 0);
+    this.add(label, place);
+  }
+
   draw(chosen) {
-    const counts = { unreviewed: 0, accepted: 0, edited: 0, rejected: 0, ...this.#counts };
+    const counts = { unreviewed: 0, accepted: 0, edited: 0, added: 0, rejected: 0, ...this.#counts };
     this.labels.forEach((label, place) => {
       const view = shown(label);
       const row = this.list.children[place];
@@ -42,7 +48,7 @@ export class Queue {
       row.ariaPressed = label === chosen;
       fillRow(row, view);
     });
-    const done = ["accepted", "edited", "rejected"].map((verdict) => `${counts[verdict]} ${verdict}`);
+    const done = ["accepted", "edited", "rejected", ...(counts.added ? ["added"] : [])].map((verdict) => `${counts[verdict]} ${verdict}`);
     put(this.tally, [`${count(counts.unreviewed, "label")} to review`, ...done].join(" · "));
   }
 

@@ -1,9 +1,11 @@
-// Correcting labels, the least sure first. Only the user moves the view: no answer of the server does.
+// Correcting labels, the least sure first or a random sample. Only the user moves the view: no answer of the server does.
 
+import { labelForm } from "./adding.js";
 import { address, get } from "./api.js";
 import { between, clock, h, middle, notice, prose, put, singleClick, verdictTag } from "./dom.js";
 import { bindInput, bindKeys, legend } from "./keys.js";
 import { Player } from "./player.js";
+import { precisionPanel } from "./precision.js";
 import { Queue, unsavedTag } from "./queue.js";
 import { tab, watch } from "./tab.js";
 import { decide, dropDraft, dropWording, edit, shown, undo } from "./verdicts.js";
@@ -14,13 +16,17 @@ const CONTEXT_SECONDS = 20;
 const FETCH_AHEAD_LABELS = 20;
 
 export async function review({ asked, signal }) {
-  const fetchQueue = () => get("review", { video: asked.video, only_new: String(!asked.video) });
+  const sample = Boolean(asked.sample) && !asked.video;
+  const fetchQueue = () => get("review", { video: asked.video, only_new: String(!asked.video), sample });
   const { labels, counts } = await fetchQueue();
   const unsaved = [...tab.outbox, ...tab.drafts].map((record) => record.label);
   labels.push(...unsaved.filter((label) => !asked.video || label.video === asked.video));
-  const start = (first) => editor(first, counts, fetchQueue, signal);
+  const start = (first) => editor(first, counts, fetchQueue, sample, signal);
   if (labels.length) return start(labels);
   if (Object.keys(counts).length && !asked.video) return allReviewed(start, signal);
+  if (asked.video) {
+    return notice("This video has no labels", h("a.button", { href: address("/video", { video: asked.video }) }, "Add one"));
+  }
   return notice("No labels yet", prose("Run `momentlab run` to make pseudo-labels."));
 }
 
@@ -35,10 +41,10 @@ function allReviewed(start, signal) {
   if (canUndo) bindKeys({ u: reopen }, AbortSignal.any([signal, reopened.signal]));
   return put(element, notice("Every label has been reviewed",
     prose("The next `momentlab run` trains on your corrections."),
-    canUndo && h("button", { onclick: singleClick(reopen) }, "Undo")));
+    canUndo && h("button", { onclick: singleClick(reopen) }, "Undo")), precisionPanel(signal));
 }
 
-function editor(labels, counts, fetchQueue, signal) {
+function editor(labels, counts, fetchQueue, sample, signal) {
   const queue = new Queue(counts, open);
   const player = new Player(signal, moveEnd);
   const caption = h("div.caption");
@@ -122,6 +128,13 @@ function editor(labels, counts, fetchQueue, signal) {
     open(queue.labels[queue.indexOf(label)]);
   }
 
+  function showAdded(label) {
+    queue.addNew(label, queue.indexOf(current));
+    put(status, `Added “${label.query}”.`).className = "status";
+    open(queue.labels[queue.indexOf(label)]);
+  }
+
+  const adding = labelForm(player, showAdded);
   const accept = () => judge("accepted");
   const reject = () => judge("rejected");
   bindInput(input, { enter: accept, escape: () => dropWording(current) });
@@ -130,6 +143,7 @@ function editor(labels, counts, fetchQueue, signal) {
     x: reject,
     u: goBack,
     e: reword,
+    n: adding.open,
     j: () => step(1),
     k: () => step(-1),
     i: () => moveEnd("start_seconds", player.seconds),
@@ -150,7 +164,13 @@ function editor(labels, counts, fetchQueue, signal) {
   return h("div.split.review", {},
     h("section.panel", {}, player.element, caption,
       h("div.bar.wrap", {}, input,
-        button("button.primary", "Accept", accept), button("button", "Reject", reject), button("button", "Undo", goBack)),
-      status),
-    h("section.panel", {}, h("h2", {}, "Least sure first"), queue.tally, queue.list, legend()));
+        button("button.primary", "Accept", accept), button("button", "Reject", reject), button("button", "Undo", goBack),
+        button("button", "Add a label", adding.open)),
+      adding.element, status),
+    h("section.panel", {}, orderChooser(sample), queue.tally, sample && precisionPanel(signal), queue.list, legend()));
+}
+
+function orderChooser(sample) {
+  const other = h("a", { href: address("/review", { sample: !sample }) }, sample ? "Least sure first" : "Draw a random sample");
+  return h("div.line", {}, h("h2.name", {}, sample ? "A random sample" : "Least sure first"), other);
 }

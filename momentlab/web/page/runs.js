@@ -1,17 +1,23 @@
 import { get } from "./api.js";
-import { count, h, percent, prose, svg, table } from "./dom.js";
+import { count, h, percent, prose, svg, table, withInterval } from "./dom.js";
+import { precisionPanel } from "./precision.js";
 
 const SYSTEMS = { model: "the model", shuffled: "with shuffled queries", constant: "a constant guess", whole_video: "the whole video", random: "a random span" };
 const METRICS = { miou: "mIoU", "r1@0.5": "R1@0.5", m_viou: "m_vIoU", highlight_map: "Highlight mAP", top5_map: "Top-5 mAP" };
+const LABEL_FIGURES = {
+  count: "labels", wordings: "wordings", variety: "variety, %", repeats: "repeats in a video, %", coverage: "time covered, %",
+  agreement: "both sources agree, %", precision: "precision against annotations, %", recall: "recall of annotations, %",
+};
 const MOST_LISTED = 200;
 
-export async function runs() {
+export async function runs({ signal }) {
   const { running, stages, troubled, curves, metrics } = await get("runs");
   const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
   const quiet = (text) => h("p.quiet", {}, prose(text));
   const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
   const state = (reasons) => !reasons ? h("span.tag", {}, "off") : reasons.length ? h("span.tag.warn", {}, "stale") : h("span.tag.good", {}, "up to date");
-  const isAccuracy = metrics[0]?.truth !== "pseudo_labels";
+  const scores = metrics.filter((row) => row.truth === "annotations" && row.system !== "labels");
+  const described = metrics.filter((row) => row.system === "labels");
   return h("div.split.even", {},
     h("div.stack", {},
       panel("Stages", quiet(running ? `Running now: ${running}` : stale ? `${count(stale, "stage")} would run on the next \`momentlab run\`.` : "Everything is up to date."),
@@ -20,18 +26,23 @@ export async function runs() {
         ? table(["video", "status", "reason"], troubled.slice(0, MOST_LISTED).map(({ video, status, reason }) => [video, status, reason])) : quiet("None."),
         troubled.length > MOST_LISTED && quiet(`\`momentlab status\` lists all ${troubled.length}.`))),
     h("div.stack", {},
-      panel(isAccuracy ? "Accuracy" : "Agreement with pseudo-labels",
-        quiet(!metrics.length ? "Nothing has been scored yet." : isAccuracy ? "Percentages, with 95% intervals." : "This is not accuracy. Set evaluate.annotations for that."),
-        Object.entries(METRICS).map(([metric, title]) => bars(title, metrics.filter((row) => row.metric === metric)))),
+      panel("Accuracy",
+        quiet(scores.length ? "Percentages, with 95% intervals." : "Only people's labels can tell. Set `evaluate.annotations`."),
+        Object.entries(METRICS).map(([metric, title]) => bars(title, scores.filter((row) => row.metric === metric)))),
+      panel("Labels",
+        described.length > 0 && table(["figure", "value"], described.map((row) => [LABEL_FIGURES[row.metric], figure(row)])),
+        precisionPanel(signal)),
       panel("Training", Object.keys(curves).length ? Object.entries(curves).map(([name, rows]) => chart(name, rows)) : quiet("No model has been trained."))));
 }
+
+const figure = (row) => (["count", "wordings"].includes(row.metric) ? row.value.toLocaleString("en") : withInterval(row));
 
 function bars(title, rows) {
   return rows.length > 0 && [h("h3", {}, title), rows.map(({ system, value, low, high }) => h("div.word", {},
     h("span.name", {}, SYSTEMS[system]),
     h(system === "model" ? "span.meter" : "span.meter.baseline", {}, h("span", { style: { width: percent(value / 100) } }),
-      h("i", { style: { left: percent(low / 100), width: percent((high - low) / 100) } })),
-    h("span.quiet", {}, `${value.toFixed(1)} (${low?.toFixed(1)}–${high?.toFixed(1)})`)))];
+      low != null && h("i", { style: { left: percent(low / 100), width: percent((high - low) / 100) } })),
+    h("span.quiet", {}, withInterval({ value, low, high }))))];
 }
 
 /** A small chart for each loss, on its own scale. */

@@ -47,6 +47,7 @@ export function decide(label, verdict) {
     Object.assign(after, spanAndQuery(shown(label)));
     after.query = after.query.trim().replace(/\s+/g, " ");
     if (before.verdict === "edited" || differ(after, before)) after.verdict = "edited";
+    if (before.verdict === "added") after.verdict = "added";
   }
   if (after.query === "") {
     announce("Cannot save: the sentence is empty.", true);
