@@ -60,7 +60,7 @@ tubes:
   always: false                           # link boxes into tubes even when cg_stvg does not need them
 label:
   phrases: []                             # your own phrases, or a file of them, to cut the videos into instead
-  least_confidence: 0.3                   # less sure sentences are left out; 0 keeps even the vetoed
+  least_confidence: 0.25                  # less sure sentences are left out; 0 keeps even the vetoed
   per_window: 15                          # the most labels kept from each window
   choose: confident                       # confident keeps the surest of both sources; uniform draws events, as PSVL does
   words: both                             # both; for ablations nouns, verbs or random

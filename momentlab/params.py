@@ -178,7 +178,7 @@ class Tubes(Section):
 class Label(Section):
     phrases: Phrases = _about([], "your own phrases, or a file of them, to cut the videos into instead")
     least_confidence: float = _about(
-        0.3, "less sure sentences are left out; 0 keeps even the vetoed", ge=0, le=1
+        0.25, "less sure sentences are left out; 0 keeps even the vetoed", ge=0, le=1
     )
     per_window: int = _about(15, "the most labels kept from each window", ge=1)
     choose: Literal["confident", "uniform"] = _about(

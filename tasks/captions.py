@@ -40,7 +40,10 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
         rows = [_row(key, captions[key.look]) for key in keys]
         slot.write(rows)
         tally.update(row["source"] for row in rows)
-    say(f"captions: {count(tally['model'], 'frame')} captioned; {tally['library']:,} more looked like one")
+    if tally:
+        say(
+            f"captions: {count(tally['model'], 'frame')} captioned; {tally['library']:,} more looked like one"
+        )
 
 
 def notes(job: Job) -> dict[str, Any]:

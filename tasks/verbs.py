@@ -26,7 +26,6 @@ from momentlab.tasks.shared.job import Job
 from momentlab.tasks.shared.language import phrasing_of
 
 PROPOSAL_WEIGHT = 0.5  # VerbBERT is surer than a small corpus warrants, and would overrule the frames.
-
 LEAST_SHARE = 0.12  # Of an event's score for nouns. A thing that has so much gets a verb of its own.
 
 

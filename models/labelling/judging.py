@@ -20,6 +20,7 @@ UNHEARD = -0.5  # The odds of a usual sentence that nothing else speaks for.
 USUAL_SHARE = 0.3  # Of an event's score for nouns, that a thing in use has.
 FAMILIAR = 2.0  # For what is known to happen in this library.
 UNATTESTED = -3.0  # For "using the face", and for a noun with no verb, which any look-alike earns.
+UNWITNESSED = 1.5  # For words in a video with no captions: about what captions would have added.
 SAME_SCENE = 0.95  # The cosine between a captioned frame and the event that it lies in.
 DISTANCE_WEIGHT = 10.0
 AGREEMENT_WEIGHT = 2.5
@@ -132,10 +133,10 @@ class Judge:
         subject = candidate.statement.looked_for
         if fit is None or candidate.source not in SOURCES:
             return None
-        is_unseen = (
-            subject and not self._is_detected(subject, steps) and self._presence[subject][steps].mean() < 0
-        )
-        if is_unseen and fit < GOOD_FIT:
+        # The embeddings alone must be surer of an absence than they need be with the detector.
+        least = 0 if self._detected else -CLEARLY
+        is_unseen = subject and self._presence[subject][steps].mean() < least
+        if subject and is_unseen and fit < GOOD_FIT and not self._is_detected(subject, steps):
             return f"no {subject} is in view"
         return "the frames do not show it" if fit < WORST_FIT else None
 

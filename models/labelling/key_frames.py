@@ -23,13 +23,14 @@ def key_frames(video: Timeline, usable: np.ndarray, every_seconds: float, same_l
 
 
 def _representatives(vectors: np.ndarray, most: int, same_look: float) -> list[int]:
-    """Each next one is the frame that brings the others nearest to a chosen one."""
+    """Each next one looks new, and brings the others nearest to a chosen one."""
     alike = vectors @ vectors.T
     np.fill_diagonal(alike, 1)
     covered = np.full(len(vectors), -1.0)
     chosen: list[int] = []
     while len(chosen) < most and covered.min() < same_look:
-        best = int(np.maximum(alike, covered).sum(axis=1).argmax())
+        nearness = np.maximum(alike, covered).sum(axis=1)
+        best = int(np.where(covered < same_look, nearness, -np.inf).argmax())
         chosen.append(best)
         covered = np.maximum(covered, alike[best])
     return chosen

@@ -53,13 +53,7 @@ class Phrasing:
         if self._sees_people and not actor:
             return view_of(thing)
         links = self._links.get((verb, _head(thing))) or self._links.get(verb) or Counter([""])
-        words = [
-            _as_subject(actor) if actor else "someone is",
-            doing,
-            links.most_common(1)[0][0],
-            "the",
-            thing,
-        ]
+        words = [_as_subject(actor or "person"), doing, links.most_common(1)[0][0], "the", thing]
         return " ".join(filter(None, words))
 
     def is_attested(self, verb: str, thing: str | None) -> bool:

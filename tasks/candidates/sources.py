@@ -1,6 +1,7 @@
 """The two witnesses: an event's nouns and verbs, and the captions of the frames that look like it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -50,6 +51,8 @@ class Sources:
                 0, int(np.searchsorted(frames, (steps.start + steps.stop) // 2)) - NEARBY_CAPTIONS // 2
             )
             from_words = self._from_words(nouns[event["event_id"]], verbs[event["event_id"]])
+            if not captions:
+                from_words = (replace(one, support=one.support + judging.UNWITNESSED) for one in from_words)
             from_captions = self._from_captions(captions[first : first + NEARBY_CAPTIONS], video, steps)
             return event, steps, [*from_words, *from_captions]
 

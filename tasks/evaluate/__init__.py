@@ -5,40 +5,28 @@ No other stage reads the evaluation labels.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from momentlab.console import count, progress, say
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import Annotation
 from momentlab.library.catalogue import Catalogue, say_tally
 from momentlab.metrics.grounding import Estimate, estimate
 from momentlab.metrics.labels import Claim, against, describe
-from momentlab.metrics.report import Case, TubeCase, measure
-from momentlab.metrics.spans import Spans
-from momentlab.models.query import Query
+from momentlab.metrics.report import measure
 from momentlab.models.training.checkpoints import read_about
-from momentlab.search.boxes import Tracker
 from momentlab.search.finder import Finder
-from momentlab.search.predicting import PREDICTED_SPANS
-from momentlab.storage.files import write_json, write_text
+from momentlab.storage.files import write_json
 from momentlab.storage.tables import write_table
+from momentlab.tasks.evaluate.answering import answers
+from momentlab.tasks.evaluate.reporting import announce, summary, write_recall
 from momentlab.tasks.shared.examples import pseudo_labels
 from momentlab.tasks.shared.job import Job
 
-CONSTANT_SHARE = 0.35  # Always guessing the first 35% of the video comes close to PSVL on Charades-STA.
-HEADLINES = ("r1@0.3", "r1@0.5", "r1@0.7", "miou", "highlight_map", "hit@1", "top5_map", "m_viou")
-ANNOUNCED = {"miou": "mIoU", "highlight_map": "highlight mAP", "top5_map": "top-5 mAP", "m_viou": "m_vIoU"}
-MIDDLE_BOX = np.array([[0, 0.3, 0.15, 0.7, 0.95]])  # Where the baselines put every box.
 MOST_HELD_OUT_LABELS = 1000
 NOT_SCORED = "Nothing tells how accurate the model is but people's labels. Set evaluate.annotations."
 ALL_TRAINED_ON = "Every query is about a video of train.annotations, so nothing was scored."
-
-Figures = Mapping[str, Mapping[str, Estimate]]  # By system, then by metric.
 
 
 def run(job: Job) -> None:
@@ -57,7 +45,7 @@ def run(job: Job) -> None:
     scored = queries if truth == "annotations" else []
     report["queries"] = len(scored)
 
-    cases = _answers(finder, queries, job.params.evaluate.sentences == "simplified")
+    cases = answers(finder, queries, job.params.evaluate.sentences == "simplified")
     values = {system: measure(cases[system])[0] for system in cases}
     figures = {
         system: estimate(values[system], [query.video for query in scored]) for system in cases if scored
@@ -79,9 +67,9 @@ def run(job: Job) -> None:
     )
     write_table(job.output("metrics"), "metrics", metrics)
     report["labels"] = {metric: figure.value for metric, figure in labels.items()}
-    write_json(job.output("summary"), report | _summary(figures))
-    _write_recall(job.output("recall"), overlaps if scored else {})
-    _announce(report, figures)
+    write_json(job.output("summary"), report | summary(figures))
+    write_recall(job.output("recall"), overlaps if scored else {})
+    announce(report, figures)
 
 
 def _label_figures(job: Job, catalogue: Catalogue, annotations: Sequence[Annotation]) -> dict[str, Estimate]:
@@ -93,9 +81,8 @@ def _label_figures(job: Job, catalogue: Catalogue, annotations: Sequence[Annotat
         Claim(row["video_id"], row["query"], (row["start_seconds"], row["end_seconds"])) for row in rows
     ]
     truths = [Claim(catalogue.ids[one.video], one.query, span) for one in annotations for span in one.spans]
-    return {metric: Estimate(value, None, None) for metric, value in described.items()} | against(
-        labels, truths
-    )
+    figures = {metric: Estimate(value, None, None) for metric, value in described.items()}
+    return figures | against(labels, truths)
 
 
 def _annotations(
@@ -134,82 +121,3 @@ def _held_out_labels(job: Job, held_out: Sequence[str]) -> list[Annotation]:
         Annotation(number, video, label["query"], tuple(label["spans"]))
         for number, (video, label) in enumerate(islice(chosen, MOST_HELD_OUT_LABELS))
     ]
-
-
-def _answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) -> dict[str, list[Case]]:
-    sentences = [query.query for query in queries]
-    if simplified:
-        from momentlab.models.labelling.simplifier import simplify
-
-        sentences = [" ".join(simplify(sentence).tokens) or sentence for sentence in sentences]
-    read = finder.read_sentences(sentences)
-    tracker = Tracker(finder)
-    generator = np.random.default_rng(0)
-    # Each query takes the sentence of the next in a random cycle, so none keeps its own.
-    cycle = generator.permutation(len(read))
-    borrowed = dict(zip(cycle, np.roll(cycle, -1), strict=True))
-
-    def asked(truth: Annotation, query: Query) -> tuple[Spans, list[float] | None, np.ndarray | None]:
-        query = replace(query, within=truth.within)
-        spans = [found.span for found in islice(finder.locate(truth.video, query), PREDICTED_SPANS)]
-        saliency = None if truth.ratings is None else finder.highlights(truth.video, query)
-        track = tracker.track(truth.video, query, spans[0]) if truth.tube else None
-        return spans, saliency, track
-
-    cases: dict[str, list[Case]] = {}
-    for index, truth in enumerate(progress(queries, "evaluate", len(queries), "query")):
-        start, end = truth.within or (0, finder.catalogue.durations[truth.video])
-        clips = 0 if truth.ratings is None else len(truth.ratings)
-        anywhere = np.sort(generator.uniform(start, end, (5, 2))).tolist()
-        answers = {
-            "model": asked(truth, read[index]),
-            "shuffled": asked(truth, read[borrowed[index]]),
-            "constant": ([(start, start + CONSTANT_SHARE * (end - start))], [0.0] * clips, MIDDLE_BOX),
-            "whole_video": ([(start, end)], [0.0] * clips, MIDDLE_BOX),
-            "random": (anywhere, generator.random(clips).tolist(), MIDDLE_BOX),
-        }
-        for system, (spans, saliency, track) in answers.items():
-            windows = [(*span, -rank) for rank, span in enumerate(spans)]
-            tubes = TubeCase.of(truth, track)
-            case = Case(truth.spans, windows, truth.ratings, truth.category, saliency, tubes)
-            cases.setdefault(system, []).append(case)
-    return cases
-
-
-def _summary(figures: Figures) -> dict[str, Any]:
-    """The few figures that fit `dvc metrics show`. The `metrics` table has them all."""
-    if not figures:
-        return {}
-    ours = {metric: figure for metric, figure in figures["model"].items() if metric in HEADLINES}
-    values = {system: {metric: figures[system][metric].value for metric in ours} for system in figures}
-    intervals = {metric: {"low": figure.low, "high": figure.high} for metric, figure in ours.items()}
-    return values["model"] | {
-        "constant": values["constant"],
-        "shuffled": values["shuffled"],
-        "interval": intervals,
-    }
-
-
-def _write_recall(path: Path, overlaps: Mapping[str, np.ndarray]) -> None:
-    lines = [",".join(["iou", *overlaps])]
-    for threshold in np.arange(1, 20) / 20 if overlaps else []:
-        recalls = (
-            f"{100 * (values[~np.isnan(values)] >= threshold).mean():.2f}" for values in overlaps.values()
-        )
-        lines.append(",".join([f"{threshold:.2f}", *recalls]))
-    write_text(path, "\n".join(lines) + "\n")
-
-
-def _announce(report: Mapping[str, Any], figures: Figures) -> None:
-    for metric, name in ANNOUNCED.items():
-        if metric in figures.get("model", {}):
-            ours = figures["model"][metric]
-            constant = figures["constant"][metric]
-            shuffled = figures["shuffled"][metric]
-            say(
-                f"evaluate: {name} {ours} on "
-                f"{count(report['queries'], 'query', 'queries')}; a constant guess has {constant.value:.1f}, "
-                f"shuffled queries {shuffled.value:.1f}"
-            )
-    if "note" in report:
-        say(f"evaluate: {report['note']}")
