@@ -83,7 +83,7 @@ def support_of_caption(cosine: float) -> float:
 
 
 class Judge:
-    """Of one video. With no `evidence`, as for features that no text matches, only the detector is heard."""
+    """Of one stretch of video. With no `evidence`, as for features that no text matches, only the detector is heard."""
 
     def __init__(
         self,
@@ -133,12 +133,14 @@ class Judge:
         subject = candidate.statement.looked_for
         if fit is None or candidate.source not in SOURCES:
             return None
-        # The embeddings alone must be surer of an absence than they need be with the detector.
-        least = 0 if self._detected else -CLEARLY
-        is_unseen = subject and self._presence[subject][steps].mean() < least
-        if subject and is_unseen and fit < GOOD_FIT and not self._is_detected(subject, steps):
+        if subject and fit < GOOD_FIT and not self._is_in_view(subject, steps):
             return f"no {subject} is in view"
         return "the frames do not show it" if fit < WORST_FIT else None
+
+    def _is_in_view(self, noun: str, steps: slice) -> bool:
+        # The embeddings alone must be surer of an absence than they need be beside the detector.
+        least = 0 if self._detected else -CLEARLY
+        return self._is_detected(noun, steps) or self._presence[noun][steps].mean() >= least
 
     def _fit_of(self, statement: Statement, steps: slice) -> float | None:
         return float(self._fit[statement.query][steps].mean()) if self._fit else None

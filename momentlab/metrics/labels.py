@@ -33,7 +33,7 @@ def describe(labels: Sequence[Mapping[str, Any]], durations: Mapping[str, float]
         "variety": percent(len({sense for _, sense in senses}) / len(labels)),
         "repeats": percent(1 - len(senses) / len(labels)),
         "coverage": percent(sum(map(_covered_seconds, spans.values())) / sum(durations.values())),
-        "agreement": percent(sum(label["source"] == "both" for label in labels) / len(labels)),
+        "agreement": percent(sum(label["said_by"] == "both" for label in labels) / len(labels)),
     }
 
 

@@ -47,9 +47,8 @@ class Sources:
 
         def hear(event: Row) -> Hearing:
             steps = video.steps_of(event["start_seconds"], event["end_seconds"])
-            first = max(
-                0, int(np.searchsorted(frames, (steps.start + steps.stop) // 2)) - NEARBY_CAPTIONS // 2
-            )
+            place = int(np.searchsorted(frames, (steps.start + steps.stop) // 2))
+            first = max(0, place - NEARBY_CAPTIONS // 2)
             from_words = self._from_words(nouns[event["event_id"]], verbs[event["event_id"]])
             if not captions:
                 from_words = (replace(one, support=one.support + judging.UNWITNESSED) for one in from_words)
@@ -79,9 +78,8 @@ class Sources:
         if thing and not verbs and self._names_things_alone:
             source = PLUGIN if nouns[0]["source"] == PLUGIN else WORDS
             support = judging.support_of_words(shares[thing], is_attested=False)
-            yield Candidate(
-                Statement(view_of(thing), thing, False, [], [thing]), source, support, list(shares), []
-            )
+            statement = Statement(view_of(thing), thing, False, [], [thing])
+            yield Candidate(statement, source, support, list(shares), [])
 
     def _from_captions(self, captions: Sequence[Row], video: Timeline, steps: slice) -> Iterator[Candidate]:
         look = unit(video.vectors[steps].mean(axis=0))

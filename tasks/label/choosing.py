@@ -67,14 +67,14 @@ def _drawn(
     labels = []
     for event in _without_the_whole(events):
         own = [one for one in candidates[event["event_id"]] if one["source"] != CAPTIONS and one["verbs"]]
-        labels += [own[0] | event] if own else []
+        labels += [own[0] | event | {"said_by": own[0]["source"]}] if own else []
     order = generator.permutation(len(labels))
     return sorted((labels[index] for index in order[: params.per_window]), key=_span)
 
 
 def _with_witnesses(candidate: Row) -> Row:
     is_agreed = candidate["agreement"] == 1 and candidate["source"] != PLUGIN
-    return candidate | {"source": "both"} if is_agreed else candidate
+    return candidate | {"said_by": "both" if is_agreed else candidate["source"]}
 
 
 def _without_the_whole(events: Sequence[Row]) -> Sequence[Row]:

@@ -47,7 +47,7 @@ def labels_from_phrases(job: Job) -> dict[str, list[Row]]:
                     "verbs": words[segment.phrase].verbs,
                     "query": segment.phrase,
                     "confidence": round(segment.confidence, 4),
-                    "source": "phrases",
+                    "said_by": "phrases",
                 }
                 labels[video_id].append(label)
     return labels

@@ -58,6 +58,6 @@ def test_two_nodes_give_a_local_runs_tables_also_when_a_worker_is_killed(
     finally:
         stop(run)
     assert (
-        log.read_text().count("0 videos computed, 3 reused") == 5
+        log.read_text().count("0 videos computed, 3 reused") == 7
     )  # The workers left DVC only the assembling.
     assert all_tables(workspace) == all_tables(finished)

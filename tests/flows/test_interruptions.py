@@ -114,6 +114,7 @@ def test_during_a_run_readers_are_served_and_writers_refused_and_ctrl_c_is_clean
     assert all_tables(workspace) == before
     assert videos_computed(update(workspace, "nouns")) == {
         "frames": 1,
+        "detections": 1,
         "embed": 1,
         "events": 1,
         "nouns": 1,

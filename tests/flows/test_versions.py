@@ -41,7 +41,7 @@ def test_old_labels_can_be_compared_and_brought_back(workspace):
     )
     compared = momentlab(workspace, "sql", counts, "--at", "old=HEAD~1", "--format", "json")
     assert json.loads(compared.stdout) == [{"old": len(before["pseudo_labels"]), "new": 6}]
-    assert "queries" in call(workspace, "dvc", "metrics", "diff", "HEAD~1").stdout
+    assert "labels.count" in call(workspace, "dvc", "metrics", "diff", "HEAD~1").stdout
     call(workspace, "git", "checkout", "HEAD~1")
     call(workspace, "dvc", "checkout")
     assert (all_tables(workspace), Workspace(workspace).status().stale) == (before, {})
@@ -53,12 +53,8 @@ def test_experiments_in_a_copy_and_in_place(finished, tmp_path):
     done = call(workspace, "dvc", "exp", "run", "--temp", "--name", "two", "-S", "label.per_window=2")
     assert not any(videos_computed(done).values())
     assert all_tables(workspace) == before
-    assert (
-        json.loads(call(workspace, "dvc", "metrics", "diff", "HEAD", "two", "--json").stdout)["metrics.json"][
-            "queries"
-        ]["new"]
-        == 4
-    )
+    difference = json.loads(call(workspace, "dvc", "metrics", "diff", "HEAD", "two", "--json").stdout)
+    assert difference["metrics.json"]["labels.count"]["new"] == 12
     assert Workspace(workspace).sql("from other.pseudo_labels", {"other": "two"}).num_rows == 12
     call(workspace, "dvc", "exp", "run", "-S", "label.per_window=1", "label")
     assert column(workspace, "select count(*) from pseudo_labels") == [6]

@@ -42,7 +42,7 @@ def test_labels_are_described():
         ("b", "a dog runs", 0, 2, "words"),
     ]
     labels = [
-        dict(zip(["video", "query", "start_seconds", "end_seconds", "source"], row, strict=True))
+        dict(zip(["video", "query", "start_seconds", "end_seconds", "said_by"], row, strict=True))
         for row in said
     ]
     assert describe(labels, {"a": 10, "b": 10, "c": 20}) == {

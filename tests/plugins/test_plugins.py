@@ -140,7 +140,7 @@ def test_nouns_and_verbs_become_labels(workspace):
     """
     methods = {"nouns_method": "mine:nouns", "verbs_method": "mine:verbs"}
     use(workspace, code, "label", **methods, label_least_confidence=1)  # Neither that nor a veto drops them.
-    labels = rows(workspace, "select distinct query, nouns, source from pseudo_labels order by all")
+    labels = rows(workspace, "select distinct query, nouns, said_by from pseudo_labels order by all")
     assert [tuple(label.values()) for label in labels] == [
         ("a person is picking up the cup", ["person", "cup"], "plugin"),
         ("the cup is washed", ["person", "cup"], "plugin"),

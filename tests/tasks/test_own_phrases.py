@@ -49,8 +49,8 @@ def test_they_become_the_labels_and_an_edit_of_their_file_is_seen(workspace, mon
     assert Workspace(workspace).status().stale["label"] == ["its files changed"]
     momentlab(workspace, "init", "--set", "label.phrases=[jumping]")
     update(workspace, "label")
-    assert rows(workspace, "select distinct query, source from pseudo_labels") == [
-        {"query": "jumping", "source": "phrases"}
+    assert rows(workspace, "select distinct query, said_by from pseudo_labels") == [
+        {"query": "jumping", "said_by": "phrases"}
     ]
     with pytest.raises(MomentlabError, match=r"absent\.txt, which does not exist"):
         update(workspace, params={"label.phrases": "absent.txt"})

@@ -71,9 +71,8 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
     def ask(query):
         return client.post("/api/sql", json={"query": query}).json()
 
-    assert ask("select count(*), count(distinct video) from labels join events using (video, event_id)")[
-        "rows"
-    ] == [[90, 3]]
+    joined = ask("select count(*), count(distinct video) from labels join events using (video, event_id)")
+    assert joined["rows"] == [[len(Workspace(workspace).labels()), 3]]
     assert ask("select picture from frames")["rows"][0][0].endswith(" bytes>")
     assert ask("from range(1000)")["more"]
     folder = str(workspace).replace("'", "''")
