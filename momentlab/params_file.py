@@ -53,6 +53,8 @@ def updated_text(path: Path, settings: Mapping[str, Any]) -> str:
         section, name = key.split(".")
         if name not in _section(document, section) or document[section][name] != value:
             document[section][name] = value
+            if comments := document[section].ca.items.get(name):
+                comments[3] = None  # Those inside an old list. Beside `[]`, ruamel would write broken YAML.
             changed = True
     _validate(document, path, "--set" if changed else path.name)
     for key, field in FIELDS.items():

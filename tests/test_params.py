@@ -78,3 +78,12 @@ def test_a_name_that_looks_like_a_date_or_a_number_stays_as_typed_also_for_dvc(t
     assert load_params(path).train.folder == name
     assert parse_yaml(updated_text(path, {}), path)["train"]["folder"] == name
     assert parse_setting(f"train.folder={name}") == ("train.folder", name)
+
+
+@pytest.mark.parametrize("inside", ["", "  # Ours.\n"])
+def test_a_list_can_be_emptied(tmp_path, inside):
+    path = tmp_path / "params.yaml"
+    path.write_text(f"nouns:\n  words:  # Why.\n{inside}  - wok\n  count: 2\ntrain:\n  seed: 2\n")
+    path.write_text(updated_text(path, {"nouns.words": []}))
+    assert (load_params(path).nouns.words, load_params(path).train.seed) == ([], 2)
+    assert "# Why." in path.read_text()

@@ -83,7 +83,7 @@ def support_of_caption(cosine: float) -> float:
 
 
 class Judge:
-    """Of one stretch of video. With no `evidence`, as for features that no text matches, only the detector is heard."""
+    """Of one stretch of video. Features that no text matches give no `evidence`."""
 
     def __init__(
         self,
