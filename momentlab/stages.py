@@ -156,6 +156,7 @@ _DECLARED = (
         inputs=(),
         outputs=(table("corpus", **_SENTENCE),),
         params=("verbbert.corpus",),
+        version=2,
         files="verbbert.corpus",
         resources=(_STARTER_CORPUS,),
     ),

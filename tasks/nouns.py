@@ -11,6 +11,7 @@ import numpy as np
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError
 from momentlab.library.stored import detector_labels, encoder_of, matches_text, read_detections
+from momentlab.metrics.sense import sense_of
 from momentlab.metrics.tracks import as_records
 from momentlab.models.backbones.detectors import Detection
 from momentlab.models.labelling.vocabulary import (
@@ -106,7 +107,8 @@ def _vocabulary(job: Job) -> Vocabulary | None:
 def _own_words(job: Job) -> set[str]:
     """The user's nouns, and those that the library's captions have taught."""
     given = {word.strip().lower() for word in job.params.nouns.words}
-    return given | {row["word"] for row in job.rows("vocabulary")}
+    known = set(map(sense_of, starter_nouns()))  # "fridge" would split the evidence for "refrigerator".
+    return given | {row["word"] for row in job.rows("vocabulary") if sense_of(row["word"]) not in known}
 
 
 def _rows(

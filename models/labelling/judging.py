@@ -15,6 +15,7 @@ from momentlab.models.labelling.evidence import Evidence
 WORDS = "words"  # PSVL's route: the event's nouns, and VerbBERT's verb for them.
 CAPTIONS = "captions"
 SOURCES = (WORDS, CAPTIONS)  # What a plug-in says is weighed, but never vetoed.
+VIEW = "a view of the "  # How a sentence begins that only names a thing.
 
 UNHEARD = -0.5  # The odds of a usual sentence that nothing else speaks for.
 USUAL_SHARE = 0.3  # Of an event's score for nouns, that a thing in use has.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from momentlab.metrics.sense import same_sense, sense_of
+from momentlab.models.labelling.judging import VIEW
 from momentlab.storage.tables import Row
 
 GAP_SECONDS = 0.01
@@ -41,7 +42,7 @@ def _without_mere_names(labels: Sequence[Row]) -> list[Row]:
     """Beside "a car is driving", "a view of the car" says nothing."""
     telling = defaultdict(list)
     for label in labels:
-        for stem in sense_of(label["query"]) if label["verbs"] else ():
+        for stem in sense_of(label["query"]) if not _is_name(label) else ():
             telling[stem].append(label)
 
     def is_told_of(label: Row) -> bool:
@@ -49,4 +50,8 @@ def _without_mere_names(labels: Sequence[Row]) -> list[Row]:
         others = (other for stem in sense_of(label["query"]) for other in telling[stem])
         return any(other["start_seconds"] <= middle <= other["end_seconds"] for other in others)
 
-    return [label for label in labels if label["verbs"] or not is_told_of(label)]
+    return [label for label in labels if not (_is_name(label) and is_told_of(label))]
+
+
+def _is_name(label: Row) -> bool:
+    return label["query"].startswith(VIEW)

@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from lemminflect import getInflection
 
+from momentlab.models.labelling.judging import VIEW
 from momentlab.models.labelling.simplifier import simplify
 from momentlab.models.labelling.vocabulary import is_listed_person
 from momentlab.storage.tables import Row
@@ -97,7 +98,7 @@ class Phrasing:
 
 
 def view_of(thing: str) -> str:
-    return f"a view of the {thing}"
+    return VIEW + thing
 
 
 def _as_subject(noun: str) -> str:

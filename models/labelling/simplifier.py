@@ -43,19 +43,19 @@ def simplify(sentence: str) -> Words:
     """Lower-case lemmas: "the person puts some food onto a pan" gives put; person, food, pan."""
     words = Words([], [], [])
     has_object = False
+    is_taken = False  # Whether the verb has a noun yet.
     link: list[str] = []
-    previous_tag = ""
     for lemma, tag in _tagged(sentence):
         if tag.startswith(FULL_VERB):
             words.verbs.append(lemma)
             link = []
-            has_object = False
+            has_object = is_taken = False
         elif tag in LINKS:
             link.append(lemma)
         elif tag.startswith(NOUN):
             words.nouns.append(lemma)
-            if words.uses and (previous_tag.startswith(NOUN) or link == ["of"]):
-                # "on a cell phone" and "in front of the mirror" are each one phrase.
+            if is_taken and link in ([], ["of"]):
+                # "on a cell phone", "in front of a door" and "with a cup and a plate" are one phrase each.
                 words.uses.append(words.uses[-1]._replace(noun=lemma))
             elif words.verbs:
                 joined = " ".join(link[-2:])
@@ -63,8 +63,8 @@ def simplify(sentence: str) -> Words:
                     joined = f"something {joined}"
                 words.uses.append(Use(words.verbs[-1], joined, lemma))
                 has_object = has_object or not link
+                is_taken = True
             link = []
-        previous_tag = tag
     return words
 
 

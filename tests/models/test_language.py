@@ -74,6 +74,7 @@ def phrasing():
         "A truck carries logs.",
         "A man talks on a cell phone.",
         "A man wears a face mask.",
+        "A man stands beside a table and chairs.",
         "A man walks across the floor.",
     ]
     rows = [
@@ -87,6 +88,7 @@ def phrasing():
     [
         ("sit", "person, park bench", "a person is sitting on the park bench"),
         ("sweep", "person, broom", "a person is sweeping something with the broom"),
+        ("stand", "person, chair", "a person is standing beside the chair"),
         ("talk", "person, phone", "a person is talking on the phone"),
         ("walk", "person, worker, floor", "a worker is walking across the floor"),
         ("walk", "person, floor, engineer", "an engineer is walking across the floor"),
