@@ -11,7 +11,7 @@ import numpy as np
 from momentlab.metrics.tracks import area
 from momentlab.models.backbones.detectors import Detection, Detector
 from momentlab.models.backbones.image_text import ImageText, plain_text
-from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS
+from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, starter_people
 from momentlab.models.query import Query
 from momentlab.models.timeline import Timeline
 
@@ -85,7 +85,9 @@ def subject_of(sentence: str, labels: Iterable[str]) -> str | None:
     """The label that an English sentence names first."""
     text = plain_text(sentence)
     patterns = {label: f"{re.escape(label)}(?:e?s)?" for label in labels}
-    patterns["person"] = PEOPLE
+    # A role counts only as the subject: "a worker is walking", but not "a police car".
+    roles = "|".join(sorted(starter_people()))
+    patterns["person"] = rf"{PEOPLE}|(?:{roles})s?(?= (?:is|are)\b)"
     positions = {}
     for label, pattern in patterns.items():
         if match := re.search(rf"\b(?:{pattern})\b", text):

@@ -173,3 +173,8 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
     assert score(workspace / "found.jsonl", workspace / "test.json")["m_viou"] == pytest.approx(
         summary["m_viou"], abs=0.1
     )
+
+
+def test_a_role_that_acts_is_a_person():
+    assert subject_of("a worker is pushing the car", ["person", "car"]) == "person"
+    assert subject_of("a police car is stopping", ["person", "car"]) == "car"
