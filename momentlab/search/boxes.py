@@ -13,7 +13,7 @@ from momentlab.models.backbones.pretrained import Pretrained
 from momentlab.models.labelling.tracking import Tube, best_tube, find_tubes
 from momentlab.models.query import Query
 from momentlab.search.finder import Finder
-from momentlab.search.moments import BoxedMoment, Moment
+from momentlab.search.moments import BoxedMatch, Moment
 from momentlab.storage.tables import read_notes
 
 
@@ -23,10 +23,10 @@ class Tracker:
         self._results = finder.results
         self._linked_tubes = lru_cache(maxsize=64)(self._link)
 
-    def with_boxes(self, moment: Moment, query: Query) -> BoxedMoment:
+    def with_boxes(self, moment: Moment, query: Query) -> BoxedMatch:
         span = (moment.start_seconds, moment.end_seconds)
         boxes = as_records(self.track(moment.video, query, span))
-        return BoxedMoment(moment.video, *span, moment.score, boxes)
+        return BoxedMatch(**vars(moment) | {"boxes": boxes})
 
     def track(self, video: str, query: Query, span: tuple[float, float]) -> np.ndarray:
         """A box for each sampled frame of one of the model's spans, or none if nothing was detected."""

@@ -1,6 +1,8 @@
 """What a search gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+WEAK = 0.5  # A result with a lower probability is more likely wrong than right, and is shown so.
 
 
 @dataclass(frozen=True)
@@ -12,5 +14,16 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class BoxedMoment(Moment):
-    boxes: list[dict[str, float]]  # For each sampled frame, `time_seconds` and the corners as shares.
+class Match(Moment):
+    """A moment that answers a question."""
+
+    probability: float | None = None  # Of being right. None if no text encoder matches the features.
+    query: str | None = None  # None for a picture.
+    happened_at: str | None = None  # When it starts by the clock, in ISO 8601 with an offset.
+    mark: str | None = None  # "right" or "wrong", if a person has said so.
+
+
+@dataclass(frozen=True)
+class BoxedMatch(Match):
+    # For each sampled frame that shows the thing, `time_seconds` and the corners as shares.
+    boxes: list[dict[str, float]] = field(default_factory=list)
