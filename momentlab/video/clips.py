@@ -1,37 +1,33 @@
 """Parts of videos as MP4 files that any player opens. They are encoded anew, so they start on any frame."""
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from fractions import Fraction
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
-from av.container import OutputContainer
 from PIL import Image, ImageOps
 
-from momentlab.errors import MomentlabError
-from momentlab.storage.files import replacing
+from momentlab.console import progress
 from momentlab.video.colour import has_plain_colours
-from momentlab.video.opening import SystemReadError, UnreadableError, reading_errors
+from momentlab.video.cuts import Cut, prevailing
+from momentlab.video.encoding import TimedPicture, encoding
+from momentlab.video.errors import naming_errors
+from momentlab.video.opening import UnreadableError
 from momentlab.video.reader import DecodedFrame, open_video
 from momentlab.video.recording import CLOCK_JUMP_SECONDS
-from momentlab.video.sound import SAMPLE_RATE, sound_between
+from momentlab.video.sound import sound_between
 
-TICKS_PER_SECOND = 90_000
 FULL_SIZE = 8192
 SIDE_BY_SIDE_HEIGHT = 480
-BT601 = 6  # The matrix with which FFmpeg converts pictures from RGB.
 CLIP_OPTIONS = {"preset": "veryfast", "crf": "18"}
 PREVIEW_OPTIONS = {"preset": "ultrafast", "crf": "23", "g": "30"}
 
 BROWSER_EXTENSIONS = (".mp4", ".m4v", ".webm")
 BROWSER_VIDEO_CODECS = ("h264", "vp8", "vp9", "av1")
 BROWSER_AUDIO_CODECS = ("aac", "mp3", "opus", "vorbis")
-
-TimedPicture = tuple[float, Image.Image]
 
 
 @dataclass(frozen=True)
@@ -43,10 +39,22 @@ class Source:
 def write_clip(source: Source, start: float, end: float, out: Path, preview_side: int | None = None) -> None:
     """Every frame that is on screen between the two times, and the sound between them."""
     with closing(_Reader(source, start, preview_side or FULL_SIZE)) as reader:
-        frames = _until(reader.frames, end)
-        pictures = ((max(frame.start_seconds - start, 0), reader.picture(frame)) for frame in frames)
         options = PREVIEW_OPTIONS if preview_side else CLIP_OPTIONS
-        _write(out, pictures, end - start, reader.sound(end), options)
+        _write(out, reader.pictures(end), end - start, reader.sound(end), options)
+
+
+def write_reel(cuts: Sequence[Cut], out: Path) -> None:
+    """The cuts in turn, at the size that most of them have. Black bars make up for another shape."""
+    size = prevailing(cuts, lambda footage: footage.size)
+    has_sound = any(cut.footage.sound_channels for cut in cuts)
+    with encoding(out, size, CLIP_OPTIONS) as encoder:
+        for cut in progress(cuts, "reel", len(cuts), "clip"):
+            source = Source(cut.footage.path, cut.footage.duration_seconds)
+            with closing(_Reader(source, cut.start_seconds, max(size), size)) as reader:
+                encoder.add_pictures(reader.pictures(cut.end_seconds), cut.seconds)
+                encoder.add_sound(reader.sound(cut.end_seconds))
+            if has_sound:
+                encoder.fill_with_silence()
 
 
 def write_side_by_side(first: Source, second: Source, pairs: np.ndarray, out: Path) -> None:
@@ -63,7 +71,7 @@ def plays_in_browsers(path: Path) -> bool:
     """Whether a browser would show the file itself as the stored frames show it."""
     if path.suffix.lower() not in BROWSER_EXTENSIONS:
         return False
-    with _naming_errors(path), suppress(UnreadableError), open_video(path, FULL_SIZE) as video:
+    with naming_errors(path), suppress(UnreadableError), open_video(path, FULL_SIZE) as video:
         container = video.recording.container
         codec = video.recording.stream.codec_context
         return (
@@ -84,11 +92,13 @@ def plays_in_browsers(path: Path) -> bool:
 class _Reader:
     """A source from the frame on screen at `start`, on the clock that the tables use."""
 
-    def __init__(self, source: Source, start: float, long_side: int) -> None:
+    def __init__(
+        self, source: Source, start: float, long_side: int, size: tuple[int, int] | None = None
+    ) -> None:
         self._source = source
         self._start = start
         self._long_side = long_side
-        self._size: tuple[int, int] | None = None
+        self._size = size
         self._seek_seconds: float | None = None
         self._open_videos = ExitStack()
         self.frames = self._frames()
@@ -98,19 +108,24 @@ class _Reader:
         self._open_videos.close()
 
     def picture(self, frame: DecodedFrame) -> Image.Image:
-        """At the size of the first one, with black bars if the shape has changed."""
-        with _naming_errors(self._source.path):
+        """At the given size, or else that of the first one, with black bars if its shape is another."""
+        with naming_errors(self._source.path):
             picture = frame.picture()
         self._size = self._size or picture.size
         return picture if picture.size == self._size else ImageOps.pad(picture, self._size)
 
+    def pictures(self, end: float) -> Iterator[TimedPicture]:
+        """With their times from the start."""
+        for frame in _until(self.frames, end):
+            yield max(frame.start_seconds - self._start, 0), self.picture(frame)
+
     def sound(self, end: float) -> Iterator[np.ndarray]:
         """Read this after the frames, which show where the file's clock jumps."""
-        with _naming_errors(self._source.path):
+        with naming_errors(self._source.path):
             yield from sound_between(self._video.segments, self._start, end, self._seek_seconds)
 
     def _frames(self) -> Generator[DecodedFrame, None, None]:
-        with _naming_errors(self._source.path):
+        with naming_errors(self._source.path):
             frames = self._frames_from_key_frame()
             current = next(frames)
             for following in frames:
@@ -138,17 +153,6 @@ class _Reader:
 
     def _open(self) -> None:
         self._video = self._open_videos.enter_context(open_video(self._source.path, self._long_side))
-
-
-@contextmanager
-def _naming_errors(path: Path) -> Iterator[None]:
-    try:
-        with reading_errors():
-            yield
-    except SystemReadError as error:
-        raise MomentlabError(f"Cannot read {path}: {error.strerror}. Try again.") from None
-    except UnreadableError as reason:
-        raise MomentlabError(f"Cannot read {path}: {reason}.") from None
 
 
 def _until(frames: Iterable[DecodedFrame], end: float) -> Iterator[DecodedFrame]:
@@ -179,45 +183,8 @@ def _write(
     sound: Iterable[np.ndarray],
     options: dict[str, str],
 ) -> None:
-    _, first = next(pictures)
-    with replacing(out) as scratch, av.open(f"file:{scratch}", "w", "mp4", {"movflags": "faststart"}) as file:
-        video = file.add_stream("h264", options=options | {"bf": "0"})
-        video.width = first.width + first.width % 2
-        video.height = first.height + first.height % 2
-        video.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)
-        video.codec_context.colorspace = BT601
-        audio = file.add_stream("aac", SAMPLE_RATE, layout="stereo")  # The muxer drops it if it stays empty.
-        _write_pictures(file, video, chain([(0.0, first)], pictures, [(seconds, first)]))
-        _write_sound(file, audio, sound)
-
-
-def _write_pictures(file: OutputContainer, stream: av.VideoStream, pictures: Iterable[TimedPicture]) -> None:
-    """The last of `pictures` only marks the end."""
-    durations: dict[int | None, int] = {}
-
-    def mux(packets: Iterable[av.Packet]) -> None:
-        for packet in packets:
-            packet.duration = durations.pop(packet.pts)  # Or the last frame would get a usual length.
-            file.mux(packet)
-
-    ticks = -1
-    for (start, picture), (end, _) in pairwise(pictures):
-        ticks = max(round(start * TICKS_PER_SECOND), ticks + 1)
-        durations[ticks] = max(round(end * TICKS_PER_SECOND) - ticks, 1)
-        frame = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
-        frame.pts = ticks
-        frame.time_base = Fraction(1, TICKS_PER_SECOND)
-        mux(stream.encode(frame))
-    mux(stream.encode())
-
-
-def _write_sound(file: OutputContainer, stream: av.AudioStream, sound: Iterable[np.ndarray]) -> None:
-    written = 0
-    for samples in sound:
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
-        frame.sample_rate = SAMPLE_RATE
-        frame.pts = written
-        written += frame.samples
-        file.mux(stream.encode(frame))
-    if written:
-        file.mux(stream.encode())
+    """At the size of the first picture."""
+    time, first = next(pictures)
+    with encoding(out, first.size, options) as encoder:
+        encoder.add_pictures(chain([(time, first)], pictures), seconds)
+        encoder.add_sound(sound)

@@ -1,12 +1,17 @@
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
-from clips import number_of, write_numbered
+from clips import number_of, numbered, write_numbered
+from clips import write_clip as write_video
 from driving import search
 from PIL import Image
 
 from momentlab import MomentlabError, Workspace
-from momentlab.video.clips import Source, plays_in_browsers, write_clip
+from momentlab.video.clips import Source, plays_in_browsers, write_clip, write_reel
+from momentlab.video.cuts import Cut
+from momentlab.video.footage import read_footage
 
 
 @pytest.mark.parametrize(
@@ -34,6 +39,41 @@ def test_a_clip_keeps_its_sound_in_time(tmp_path, start):
         sound = np.hstack([frame.to_ndarray()[0] for frame in clip.decode(audio=0)])
     assert np.flatnonzero(np.abs(sound) > 0.3)[[0, -1]] / 48000 == pytest.approx([0.5, 0.75], abs=0.02)
     assert len(sound) / 48000 == pytest.approx(2, abs=0.03)
+
+
+def test_a_reel_joins_unlike_videos_and_keeps_their_sound_in_time(tmp_path):
+    samples = np.zeros((1, 8000 * 2), np.float32)
+    samples[0, 12000:14000] = np.sin(np.arange(2000))
+    loud = write_numbered(
+        tmp_path / "loud.mp4", 30, sound_seconds=2, samples=samples
+    )  # Its sound ends early.
+    large = (numbered(number).repeat(2, 0).repeat(2, 1) for number in range(60))
+    silent = write_video(tmp_path / "silent.mp4", large, rate=Fraction(30000, 1001))
+    upright = write_numbered(
+        tmp_path / "upright.mov", 30, prepare=lambda _, one: one.set_display_rotation(90)
+    )
+    parts = [(silent, 1.001, 2.002), (loud, 1, 3), (upright, 0.5, 1), (loud, 1.3, 2)]
+    write_reel(
+        [Cut(read_footage(path, 3), start, end, ()) for path, start, end in parts], tmp_path / "reel.mp4"
+    )
+
+    with av.open(tmp_path / "reel.mp4") as reel:
+        times, pictures = zip(
+            *((frame.time, frame.to_image()) for frame in reel.decode(video=0)), strict=True
+        )
+    with av.open(tmp_path / "reel.mp4") as reel:
+        sound = np.hstack([frame.to_ndarray()[0] for frame in reel.decode(audio=0)])
+    assert {picture.size for picture in pictures} == {(192, 96)}
+    turned_back = [picture.crop((72, 0, 120, 96)).rotate(-90, expand=True) for picture in pictures[50:55]]
+    numbers = list(map(number_of, [*pictures[:50], *turned_back, *pictures[55:]]))
+    assert numbers == [*range(30, 60), *range(10, 30), *range(5, 10), *range(13, 20)]
+    assert np.asarray(pictures[50])[:, :64].max() < 10
+    assert [times[frame] for frame in (0, 30, 50, 55)] == pytest.approx([0, 1.001, 3.001, 3.501], abs=1e-3)
+    loud_seconds = np.flatnonzero(np.abs(sound) > 0.3) / 48000
+    for beep, start in [(loud_seconds[loud_seconds < 3], 1.501), (loud_seconds[loud_seconds > 3], 3.701)]:
+        assert beep[[0, -1]] == pytest.approx([start, start + 0.25], abs=0.02)
+    assert len(sound) / 48000 == pytest.approx(4.201, abs=0.03)
+    assert plays_in_browsers(tmp_path / "reel.mp4")
 
 
 def test_search_cuts_clips_and_a_sheet_and_shows_itself_in_a_notebook(workspace):
