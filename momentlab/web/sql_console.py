@@ -6,17 +6,18 @@ import subprocess
 import sys
 from typing import Any
 
-import duckdb
-
 from momentlab import limits
 from momentlab.errors import MomentlabError
 from momentlab.formats.cells import plain_value, shortened
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
 from momentlab.storage.sql import connect, files_for, plain_errors
+from momentlab.web.reading_sql import check_only_reads
 
 MOST_ROWS = 500
 MOST_CHARACTERS = 2000
+MOST_PLAN_CHARACTERS = 200_000
+PLAN_COLUMNS = ["explain_key", "explain_value"]
 MEMORY = "1GB"
 
 
@@ -39,19 +40,26 @@ def run(layout: Layout, query: str) -> dict[str, Any]:
 def _answer(layout: Layout, query: str) -> dict[str, Any]:
     snapshot = Snapshot.current(layout)
     connection = connect({"main": snapshot}, layout, query)
-    statements = connection.extract_statements(query)
-    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise MomentlabError("The console only reads. Give it one SELECT.")
+    connection.extract_statements(query)  # A slip of the keys is a syntax error, not an attempt to write.
+    check_only_reads(query)
     files = [str(path) for path in files_for(snapshot, query)]
     connection.execute("set allowed_paths = $1", [sorted({*files, *map(glob.escape, files)})])
     connection.execute(
         f"set temp_directory = ''; set memory_limit = '{MEMORY}'; set enable_progress_bar = false; "
-        "set enable_external_access = false; set lock_configuration = true"
+        "set enable_external_access = false; set lock_configuration = true; begin transaction read only"
     )
-    result = connection.execute(statements[0])
+    result = connection.execute(query)
+    columns = [column[0] for column in result.description]
     rows = result.fetchmany(MOST_ROWS + 1)
+    if columns == PLAN_COLUMNS and rows:
+        return {
+            "columns": columns,
+            "rows": [],
+            "more": False,
+            "plan": str(rows[-1][1])[:MOST_PLAN_CHARACTERS],
+        }
     return {
-        "columns": [column[0] for column in result.description],
+        "columns": columns,
         "rows": [[_cell(shortened(value)) for value in row] for row in rows[:MOST_ROWS]],
         "more": len(rows) > MOST_ROWS,
     }

@@ -6,6 +6,7 @@ from clips import number_of
 from fastapi.testclient import TestClient
 
 from momentlab import MomentlabError, Workspace, limits
+from momentlab.web.reading_sql import check_only_reads
 from momentlab.web.server import make_app, serve
 
 TOKEN = "a secret of the tests"
@@ -67,6 +68,30 @@ def test_only_the_librarys_videos_are_served(client, workspace):
         assert [number_of(frame.to_image()) for frame in clip.decode(video=0)] == [*range(60)]
 
 
+def test_only_sql_that_reads_is_let_through():
+    for query in (
+        "/* é; */ (SELECT 'copy; é', \"copy\") ; -- copy",
+        "with v as (from videos) pivot v on status",
+        "explain analyze pivot videos on status",
+        "explain (analyze, format json) from videos",
+        "explain (select query from labels)",
+    ):
+        check_only_reads(query)
+    for query in (
+        "select 1; create table mine as select 1",
+        "set enable_external_access = true",
+        "explain analyze export database 'out'",
+        "explain (analyze) create table mine as select 1",
+        "create table mine as pivot videos on status",
+        "copy (pivot videos on status) to 'data/videos.parquet'",
+        "with /* é */ x as (COPY videos to 'data/videos.parquet') select 1",
+        "from json_execute_serialized_sql(json_serialize_sql('select 1'))",
+        "from system.main.\"Query\" /**/ ('select 1')",
+    ):
+        with pytest.raises(MomentlabError, match="only reads"):
+            check_only_reads(query)
+
+
 def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkeypatch):
     def ask(query):
         return client.post("/api/sql", json={"query": query}).json()
@@ -75,11 +100,11 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
     assert joined["rows"] == [[len(Workspace(workspace).labels()), 3]]
     assert ask("select picture from frames")["rows"][0][0].endswith(" bytes>")
     assert ask("from range(1000)")["more"]
+    assert ask("pivot (select status from videos) on status")["rows"] == [[3]]
     folder = str(workspace).replace("'", "''")
     for query in (
         f"copy videos to '{folder}/out.csv'",
-        "select 1; create table mine as select 1",
-        "set enable_external_access = true",
+        "with one as (select 1) insert into videos from videos",
         f"from read_text('{workspace.parent}/*/params.yaml')",
         "from read_text('params.yaml')",
         "from glob('*')",
