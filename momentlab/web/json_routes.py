@@ -1,5 +1,6 @@
 """The JSON API."""
 
+from bisect import bisect
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -61,18 +62,23 @@ def relevance(site: TheSite, q: str, video: str, words: bool = False) -> Any:
         return site.workspace.relevance(q, video, words)
 
 
-@router.get("/boxes", response_model=list[schemas.Box], response_model_exclude_none=True)
+@router.get("/boxes", response_model=list[schemas.TrackedBox], response_model_exclude_none=True)
 def boxes(site: TheSite, q: str, video: str, start_seconds: Seconds, end_seconds: Seconds) -> Any:
-    """Where a result is in each sampled frame, in shares of the picture."""
+    """Where a result is, in shares of the picture, in each sampled frame that shows it."""
     with site.models:
-        return site.workspace.boxes(q, Moment(video, start_seconds, end_seconds, 0))
+        found = site.workspace.boxes(q, Moment(video, start_seconds, end_seconds, 0))
+    edges = site.timeline(video).edges.round(3).tolist()
+    for box in found:
+        step = bisect(edges, box["time_seconds"], 1, len(edges) - 1)
+        box.update(start_seconds=edges[step - 1], end_seconds=edges[step])
+    return found
 
 
 @router.get("/videos", response_model=schemas.Videos)
 def videos(site: TheSite, containing: str = "", offset: Place = 0, most: Count = 48) -> Any:
     """A page of the library's files."""
     rows = site.workspace.media().videos.values() if site.workspace.results().has("videos") else []
-    found = [row for row in rows if containing.casefold() in row["video"].casefold()]
+    found = [row for row in rows if containing.strip().casefold() in row["video"].casefold()]
     return {"total": len(found), "videos": found[offset : offset + most]}
 
 
@@ -158,7 +164,7 @@ def precision(site: TheSite) -> Any:
 
 @router.post("/sql", response_model=schemas.Rows)
 def sql(site: TheSite, statement: schemas.Statement) -> Any:
-    """Run one SELECT over the tables."""
+    """Run one SELECT or PIVOT over the tables, or EXPLAIN one."""
     with site.console:
         return sql_console.run(site.workspace.layout, statement.query)
 

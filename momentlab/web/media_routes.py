@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 
 from momentlab.api.media import as_jpeg
 from momentlab.errors import MomentlabError
-from momentlab.library.stored import read_timeline
 from momentlab.models.training.windows import spread
 from momentlab.stages import STAGES
 from momentlab.video.clips import plays_in_browsers, write_clip
@@ -40,9 +39,7 @@ def frame(site: TheSite, video: str, seconds: Seconds, side: Annotated[int, Quer
 @router.get("/matrix", response_class=Response, responses={200: {"content": {"image/png": {}}}})
 def matrix(site: TheSite, video: str, start_seconds: Seconds, end_seconds: Seconds) -> Response:
     """How alike each pair of frames is. Brighter is more alike."""
-    if not (path := site.workspace.media().part("embeddings", video)):
-        raise MomentlabError(f"{video} has not been embedded yet.")
-    vectors = read_timeline(path).within((start_seconds, end_seconds)).vectors
+    vectors = site.timeline(video).within((start_seconds, end_seconds)).vectors
     vectors = vectors[spread(len(vectors), min(len(vectors), MATRIX_SIDE))]
     likeness = vectors @ vectors.T
     contrast = max(1 - likeness.min(), 0.01)

@@ -52,6 +52,10 @@ class Box(BaseModel):
     score: float | None = None
 
 
+class TrackedBox(Box, Span):
+    """A box, with the stretch of time that its sampled frame stands for."""
+
+
 class Word(BaseModel):
     word: str
     score: float
@@ -147,6 +151,7 @@ class Rows(BaseModel):
     columns: list[str]
     rows: list[list[Any]]
     more: bool
+    plan: str | None = None  # What EXPLAIN gives, in place of rows.
 
 
 class Playback(Span):

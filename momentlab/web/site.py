@@ -7,6 +7,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from momentlab.errors import MomentlabError
+from momentlab.library.stored import read_timeline
+from momentlab.models.timeline import Timeline
 from momentlab.workspace import Workspace
 
 
@@ -16,6 +18,12 @@ class Site:
         self.models = threading.Lock()  # They keep caches, and each uses every core.
         self.encoder = threading.Lock()  # Likewise for making videos playable.
         self.console = threading.Semaphore(2)
+
+    def timeline(self, video: str) -> Timeline:
+        media = self.workspace.media()
+        if not (path := media.part("embeddings", media.names.require(video))):
+            raise MomentlabError(f"{video} has not been embedded yet.")
+        return read_timeline(path)
 
     def warm_up(self) -> None:
         """Load the models while the user is still typing."""

@@ -36,22 +36,59 @@ def page(browser, site):
         yield opened
 
 
-def test_a_search_has_an_address_and_its_results_play_with_curve_and_boxes(page):
+def test_a_search_keeps_its_state_in_the_address_and_plays_with_curve_and_boxes(page):
+    page.goto("/search?video=a.mp4")
+    expect(page.locator(".notice .chip").first).to_have_attribute("href", re.compile(r"q=.*video=a\.mp4"))
     page.goto("/")
     page.get_by_label("Sentence").fill("a dog & <b>cat</b>")
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile(r"/search\?q=a\+dog"))
-    page.goto(page.url + "&closest=true&video=a.mp4")
+    page.goto(page.url + "&closest=true&top=2")
     expect(page.get_by_label("Sentence")).to_have_value("a dog & <b>cat</b>")
-    page.locator(".result").first.click()
+    second = page.locator(".result").nth(1)
+    second.click()
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
     expect(page.locator(".timeline .curve")).to_be_attached()
+    playing = page.locator("video").element_handle()
+    page.get_by_role("button", name="More results").click()
+    expect(page.locator(".result").nth(2)).to_be_visible()
+    assert playing.evaluate("video => video.isConnected")
     page.get_by_label("Boxes").check()
+
+    span = second.locator(".time").inner_text()
+    page.get_by_role("link", name="Inspect").click()
+    expect(page.get_by_role("button", name="Searched for “a dog & <b>cat</b>”")).to_contain_text(span)
+    expect(page.locator(".timeline .sought")).to_be_visible()
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        expect(second).to_have_attribute("aria-pressed", "true")
+        expect(page.locator(".result").nth(2)).to_be_visible()
+        expect(page.get_by_label("Boxes")).to_be_checked()
+    page.get_by_role("button", name="Play").click()
     expect(page.locator(".picture .box")).to_be_visible()
+
+
+def test_a_box_moves_and_is_drawn_only_near_the_frames_that_have_one(page):
+    page.goto("/videos")
+    boxes = [
+        {"start_seconds": step, "time_seconds": step + 0.5, "end_seconds": step + 1, "x0": step / 8}
+        for step in (2, 3, 6)
+    ]
+    lefts = page.evaluate(
+        """async ([boxes, times]) => {
+            const { boxAt } = await import("/page/track.js");
+            return times.map((time) => boxAt(boxes, time)?.x0 ?? null);
+        }""",
+        [boxes, [1.9, 2, 3, 4, 4.1, 5.9, 6.5, 7.1]],
+    )
+    assert lefts == [None, 1.5 / 8, 2.5 / 8, 3.5 / 8, None, None, 6 / 8, None]
 
 
 def test_an_avi_plays_across_its_stretches_and_its_name_stays_text(page):
     page.goto("/videos")
+    page.get_by_label("Filter by name").fill("  #1?.avi ")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card")).to_have_count(1)
     page.get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1")).to_have_text(MARKUP)
     expect(page.get_by_role("heading", name="Nouns", exact=True)).to_be_visible()
@@ -62,6 +99,39 @@ def test_an_avi_plays_across_its_stretches_and_its_name_stays_text(page):
     page.get_by_role("button", name="Play").click()
     expect(page.locator(".controls .clock")).to_have_text(re.compile(r"0:2[1-5]"))
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_on_a_phone_a_videos_page_shows_what_plays_and_back_returns_to_the_place(page):
+    page.set_viewport_size({"width": 390, "height": 400})
+    page.goto("/videos")
+    last = page.locator("a.card").last
+    last.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    last.click()
+    expect(page.locator("h1")).to_be_in_viewport()
+    page.go_back()
+    expect(last).to_be_in_viewport()
+    assert page.evaluate("scrollY") == place > 0
+
+    page.goto("/video?video=a.mp4")
+    clock = page.locator(".controls .clock")
+    page.locator(".strip button", has_text="0:10.2").click()
+    expect(clock).to_have_text("0:10.2")
+    page.get_by_role("button", name="Play").click()
+    expect(clock).to_have_text("0:12.0")
+    for key, time in (("Home", "0:00.0"), ("PageUp", "0:10.0"), ("ArrowLeft", "0:09.0")):
+        page.get_by_role("slider", name="Timeline").press(key)
+        expect(clock).to_have_text(time)
+
+    event = page.locator(".event").last
+    event.click()
+    expect(page.locator(".stage")).to_be_in_viewport(ratio=1)
+    page.reload()
+    expect(event).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".meanings").first).to_contain_text("The word matches the frames")
+    expect(page.locator(".detections figcaption").first).to_be_visible()
+    cut_off = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.innerText)"
+    assert page.locator(".word > *, .event > *, .label > *, figcaption").evaluate_all(cut_off) == []
 
 
 def test_a_videos_page_says_why_a_sentence_won_and_takes_a_new_label(page):
@@ -80,13 +150,30 @@ def test_a_videos_page_says_why_a_sentence_won_and_takes_a_new_label(page):
     expect(added).to_contain_text("added")
 
 
-def test_sql_rows_play_and_mistakes_are_shown(page):
+def test_sql_rows_play_mistakes_are_pointed_at_and_the_text_is_kept(page):
     page.goto("/sql")
     page.locator("td").get_by_role("button", name="Play").first.click()
     expect(page.locator(".screen video")).to_have_js_property("videoWidth", 192)
-    page.get_by_label("SQL").fill("from lables")
+    editor = page.get_by_label("SQL")
+    editor.fill("select video,\n\twidth, hieght from videos")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("alert")).to_contain_text("labels")
+    word, caret = page.locator("[role=alert] pre").evaluate(
+        """({ firstChild: text }) => ["hieght", "^^^^^^"].map((sought) => {
+            const place = text.data.lastIndexOf(sought);
+            const letter = new Range();
+            letter.setStart(text, place);
+            letter.setEnd(text, place + 1);
+            return letter.getBoundingClientRect().left;
+        })"""
+    )
+    assert caret == pytest.approx(word, abs=1)
+    editor.fill("explain select height from videos")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("pre")).to_contain_text("Parquet", ignore_case=True)
+    editor.fill("select 'half typed")
+    for view in ("Videos", "SQL"):
+        page.get_by_role("link", name=view).click()
+    expect(editor).to_have_value("select 'half typed")
 
 
 def test_runs_and_no_view_is_wider_than_a_phone(page):

@@ -1,9 +1,5 @@
 import { h } from "./dom.js";
-
-export function address(path, values = {}) {
-  const given = Object.entries(values).filter(([, value]) => value != null && value !== false && value !== "");
-  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
-}
+import { address } from "./history.js";
 
 async function ask(url, options) {
   const answer = await fetch(url, options).catch(() => {
@@ -27,9 +23,4 @@ export const frameAddress = (video, seconds, side) => address("/api/frame", { vi
 export function thumbnail(video, seconds, side = 320) {
   const hide = ({ target }) => (target.style.visibility = "hidden");
   return h("img", { src: frameAddress(video, seconds, side), alt: "", loading: "lazy", onerror: hide });
-}
-
-export function go(url) {
-  history.pushState(null, "", url);
-  dispatchEvent(new PopStateEvent("popstate"));
 }

@@ -77,17 +77,26 @@ export function table(headings, rows) {
     h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell))))));
 }
 
+/** DuckDB points at a word with a caret on the line below, which needs letters of one width. */
+export const errorText = ({ message }) => h(/^ *\^+$/m.test(message) ? "pre" : "p", {}, message);
+
 /** Shows that `make` is at work, then what it made or why it failed. A later call overrides an earlier. */
-export async function load(element, what, make) {
-  const mine = Symbol();
-  element.latest = mine;
+export function load(element, what, make, retry = () => load(element, what, make)) {
+  const failure = (error) => h("div.notice.failed", { role: "alert" },
+    h("h2", {}, "That did not work"), errorText(error), h("button", { onclick: () => retry() }, "Try again"));
   put(element, h("div.notice", { role: "status" }, h("span.spinner"), h("p", {}, what)));
-  let content;
-  try {
-    content = await make();
-  } catch (error) {
-    content = h("div.notice.failed", { role: "alert" }, h("h2", {}, "That did not work"), h("p", {}, error.message),
-      h("button", { onclick: () => load(element, what, make) }, "Try again"));
-  }
-  if (element.latest === mine) put(element, content);
+  element.ariaBusy = true;
+  const loading = Promise.resolve().then(make).catch(failure).then((content) => {
+    if (element.loading !== loading) return;
+    element.ariaBusy = null;
+    put(element, content);
+  });
+  element.loading = loading;
+  return loading;
+}
+
+/** Resolves when `element` has loaded, and so have the parts that it then began to load. */
+export async function allLoaded(element) {
+  await element.loading;
+  await Promise.all([...element.querySelectorAll("[aria-busy]")].map((part) => part.loading));
 }

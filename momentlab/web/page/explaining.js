@@ -5,24 +5,51 @@ import { between, boxStyle, clock, h, middle, percent } from "./dom.js";
 
 const SOURCES = { words: "nouns and verbs", captions: "a caption", plugin: "your plug-in" };
 const AGREEMENT = { 0: "the other source says otherwise or nothing", 0.5: "the other source half agrees", 1: "both sources agree" };
+const NOUN_SOURCES = {
+  detector: "The object detector found it.",
+  frames: "The word matches the frames, by the model that search uses.",
+  both: "The object detector found it, and the word matches the frames.",
+  plugin: "Your plug-in named it.",
+};
+const VERB_SOURCES = {
+  frames: "Of the verbs that go with these nouns, its phrase is among those that match the frames best.",
+  verbbert: "A language model guessed it from the nouns, without seeing the frames.",
+  plugin: "Your plug-in named it.",
+};
+const FRAMES_PER_NOUN = 2;
 
 export function explain(video, event, labels) {
-  const words = (found, text) => found.length ? found.map((word) => h("div.word", {},
-    h("span.name", {}, text(word)), h("span.meter", {}, h("span", { style: { width: percent(word.score) } })),
-    h("span.quiet", {}, `${word.score.toFixed(2)} · ${word.source}`))) : h("p.quiet", {}, "None.");
-  const detections = event.nouns.flatMap((noun) => noun.detections.map((box) => ({ ...box, word: noun.word })));
-  const frames = [...Map.groupBy(detections, (box) => box.time_seconds)].sort(([a], [b]) => a - b).slice(0, 6);
+  const detections = event.nouns.flatMap((noun) => detectionsOf(video, noun));
   return [
     h("h2", {}, "What each source said"),
     h("p.quiet", {}, `${between(event)} · ${event.kind} event`),
     event.candidates.length ? event.candidates.map((candidate) => hearing(candidate, event, labels)) : h("p.quiet", {}, "Nothing."),
-    h("h3", {}, "Nouns"), words(event.nouns, (noun) => noun.word),
-    h("h3", {}, "Verbs"), words(event.verbs, (verb) => verb.phrase),
+    h("h3", {}, "Nouns"), words(event.nouns, NOUN_SOURCES),
+    h("h3", {}, "Verbs"), words(event.verbs, VERB_SOURCES),
     h("h3", {}, "Detections behind the nouns"),
-    frames.length ? h("div.detections", {}, frames.map(([time, boxes]) => h("div", { title: clock(time) }, thumbnail(video, time),
-      boxes.map((box) => h("div.box", { style: boxStyle(box) }, h("span", {}, `${box.word} ${box.score.toFixed(2)}`))))))
+    detections.length ? h("div.detections", {}, detections)
       : h("p.quiet", {}, "The detector saw none of them. They come from matching words against the frames."),
   ];
+}
+
+function words(found, meanings) {
+  if (!found.length) return h("p.quiet", {}, "None.");
+  const sources = Object.entries(meanings).filter(([source]) => found.some((word) => word.source === source));
+  return [
+    found.map((word) => h("div.word", {},
+      h("span.words", {}, word.phrase ?? word.word), h("span.meter", {}, h("span", { style: { width: percent(word.score) } })),
+      h("span.quiet", {}, `${word.score.toFixed(2)} · ${word.source}`))),
+    h("dl.meanings", {}, sources.map(([source, meaning]) => [h("dt", {}, source), h("dd", {}, meaning)])),
+  ];
+}
+
+/** The frames that show a noun most surely. Each has that noun's boxes alone, so its name can stand below. */
+function detectionsOf(video, { word, detections }) {
+  const surestFirst = detections.toSorted((a, b) => b.score - a.score);
+  const frames = [...Map.groupBy(surestFirst, (box) => box.time_seconds)].slice(0, FRAMES_PER_NOUN);
+  return frames.sort(([a], [b]) => a - b).map(([time, boxes]) => h("figure", {},
+    h("div", {}, thumbnail(video, time), boxes.map((box) => h("div.box", { style: boxStyle(box) }))),
+    h("figcaption", {}, `${word} ${boxes.map((box) => box.score.toFixed(2)).join(", ")}`, h("span.quiet", {}, ` at ${clock(time)}`))));
 }
 
 function hearing(candidate, event, labels) {
@@ -31,7 +58,7 @@ function hearing(candidate, event, labels) {
   const tag = veto ? h("span.tag.bad", {}, "vetoed") : event.kind === "atomic" && labels.some(isItsLabel) && h("span.tag.good", {}, "label");
   const weighed = [`confidence ${confidence.toFixed(2)}`, fit != null && `${fitInWords(fit)} (${fit.toFixed(1)})`, AGREEMENT[agreement]];
   return h("div.hearing", {},
-    h("div.line", {}, h("span.name", { title: query }, query), tag),
+    h("div.line", {}, h("span.words", {}, query), tag),
     h("span.quiet", {}, [`From ${SOURCES[source]}`, ...(veto ? [veto] : weighed)].filter(Boolean).join(" · ")));
 }
 

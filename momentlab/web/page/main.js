@@ -1,6 +1,7 @@
 import { alerts } from "./alerts.js";
-import { get, go } from "./api.js";
-import { count, load } from "./dom.js";
+import { get } from "./api.js";
+import { allLoaded, count, load } from "./dom.js";
+import { go, returnToPlace, valuesInAddress } from "./history.js";
 import { inspect } from "./inspect.js";
 import { flush } from "./outbox.js";
 import { review } from "./review.js";
@@ -26,14 +27,15 @@ function show() {
   leaving = new AbortController();
   const { signal } = leaving;
   const name = location.pathname.slice(1) || "search";
-  const asked = Object.fromEntries(new URLSearchParams(location.search));
+  const asked = valuesInAddress();
   document.title = `${asked.q || asked.video || name} · momentlab`;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.pathname.startsWith(`/${name}`) ? "page" : null;
   }
   const main = document.querySelector("main");
   load(main, "Loading…", async () => VIEWS[name]({ asked, library: await describeLibrary(), signal }))
-    .then(() => main.querySelector("[autofocus]")?.focus());
+    .then(() => main.querySelector("[autofocus]")?.focus({ preventScroll: true }));
+  returnToPlace(allLoaded(main));
 }
 
 document.addEventListener("click", (event) => {
@@ -41,7 +43,6 @@ document.addEventListener("click", (event) => {
   if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
     go(link.href);
-    scrollTo(0, 0);
   }
 });
 addEventListener("popstate", show);

@@ -1,7 +1,8 @@
 // How many labels are true, from the verdicts on the random sample. It follows them as they are saved.
 
-import { address, get } from "./api.js";
+import { get } from "./api.js";
 import { h, put, table, withInterval } from "./dom.js";
+import { address } from "./history.js";
 import { tab, watch } from "./tab.js";
 
 export function precisionPanel(signal) {

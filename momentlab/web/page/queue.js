@@ -63,6 +63,6 @@ function fillRow(row, label) {
   if (row.content === content) return;
   row.content = content;
   put(row.querySelector(".text"),
-    h("span.name", {}, label.query), h("span.name.quiet", {}, `${label.video} · ${between(label)}`));
+    h("span.words", {}, label.query), h("span.name.quiet", {}, `${label.video} · ${between(label)}`));
   put(row.querySelector(".tags"), unsavedTag(label), verdictTag(label));
 }

@@ -1,8 +1,9 @@
 // Correcting labels, the least sure first or a random sample. Only the user moves the view: no answer of the server does.
 
 import { labelForm } from "./adding.js";
-import { address, get } from "./api.js";
+import { get } from "./api.js";
 import { between, clock, h, middle, notice, prose, put, singleClick, verdictTag } from "./dom.js";
+import { address } from "./history.js";
 import { bindInput, bindKeys, legend } from "./keys.js";
 import { Player } from "./player.js";
 import { precisionPanel } from "./precision.js";

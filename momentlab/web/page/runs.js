@@ -39,7 +39,7 @@ const figure = (row) => (["count", "wordings"].includes(row.metric) ? row.value.
 
 function bars(title, rows) {
   return rows.length > 0 && [h("h3", {}, title), rows.map(({ system, value, low, high }) => h("div.word", {},
-    h("span.name", {}, SYSTEMS[system]),
+    h("span.words", {}, SYSTEMS[system]),
     h(system === "model" ? "span.meter" : "span.meter.baseline", {}, h("span", { style: { width: percent(value / 100) } }),
       low != null && h("i", { style: { left: percent(low / 100), width: percent((high - low) / 100) } })),
     h("span.quiet", {}, withInterval({ value, low, high }))))];

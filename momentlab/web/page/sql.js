@@ -1,6 +1,8 @@
-import { address, post } from "./api.js";
+import { post } from "./api.js";
 import { between, count, h, load, notice, prose, put, table } from "./dom.js";
+import { remember } from "./history.js";
 import { Player } from "./player.js";
+import { restore, store } from "./stored.js";
 
 const STARTERS = {
   "Surest labels": "select video, start_seconds, end_seconds, query, confidence\nfrom labels order by confidence desc limit 50",
@@ -9,8 +11,15 @@ const STARTERS = {
   "Worst answers": "select video, start_seconds, end_seconds, query, iou\nfrom predictions where system = 'model' order by iou limit 50",
 };
 
+const KEY = "momentlab.sql.1";
+
 export function sql({ asked, library, signal }) {
-  const editor = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "SQL", autofocus: true }, asked.query ?? STARTERS["Surest labels"]);
+  const kept = restore(KEY);
+  const isKept = kept && (!asked.query || asked.query === kept.inAddress);
+  // The editor's text, the query in the address that it grew from, and the query that this tab ran last.
+  const draft = isKept ? kept : { text: asked.query ?? STARTERS["Surest labels"], inAddress: asked.query };
+  const keep = (changes) => store(KEY, Object.assign(draft, changes));
+  const editor = h("textarea", { rows: 5, spellcheck: "false", "aria-label": "SQL", autofocus: true, oninput: () => keep({ text: editor.value }) }, draft.text);
   const output = h("div");
   const screen = h("section.panel.screen", { hidden: true });
   const player = new Player(signal);
@@ -28,9 +37,11 @@ export function sql({ asked, library, signal }) {
 
   function run(query = editor.value) {
     editor.value = query;
-    history.replaceState(null, "", address("/sql", { query }));
+    keep({ text: query, inAddress: query, ran: query });
+    if (!signal.aborted) remember({ query });
     load(output, "Running…", async () => {
-      const { columns, rows, more } = await post("sql", { query });
+      const { columns, rows, more, plan } = await post("sql", { query });
+      if (plan) return h("pre.scroll", {}, plan);
       if (!rows.length) return notice("No rows");
       const playable = ["video", "start_seconds", "end_seconds"].every((name) => columns.includes(name));
       const button = (row) => {
@@ -39,15 +50,15 @@ export function sql({ asked, library, signal }) {
       };
       return [h("p.quiet", {}, more ? `The first ${count(rows.length, "row")}` : count(rows.length, "row")),
         table(playable ? ["", ...columns] : columns, rows.map((row) => [...(playable ? [button(row)] : []), ...row.map(cell)]))];
-    });
+    }, run);
   }
 
   editor.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run();
   };
-  // A query that came in a link is shown, and left for the user to run.
+  // A query that came in a link, or was only typed, is shown, and left for the user to run.
   if (!library.tables.length) put(output, notice("No tables yet", prose("Run `momentlab run --videos DIR`.")));
-  else if (!asked.query && library.tables.includes("labels")) run();
+  else if (isKept ? draft.text === draft.ran : !asked.query && library.tables.includes("labels")) run();
   return h("div.console", {},
     h("aside.panel", {}, h("h2", {}, "Tables"), h("div.tables", {}, library.tables.map((name) => h("button", { onclick: () => run(`from ${name} limit 50`) }, name)))),
     h("section.panel", {}, editor,

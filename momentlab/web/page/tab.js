@@ -3,32 +3,22 @@
 // Every record holds a `label`: the server's state that it builds on, with the revision. Only this tab's
 // own saves move that forward, so whatever was begun before another tab's change is refused.
 
-const KEY = "momentlab.review.1";
+import { restore, store } from "./stored.js";
 
-function restored() {
-  try {
-    return JSON.parse(sessionStorage.getItem(KEY));
-  } catch {
-    return null; // Storage may be switched off.
-  }
-}
+const KEY = "momentlab.review.1";
 
 export const tab = {
   outbox: [], // Saves that the server has not confirmed, oldest first.
   history: [], // Verdicts that can be undone, oldest first.
   drafts: [], // Moved ends and typed text that have no verdict yet.
-  ...restored(),
+  ...restore(KEY),
 };
 
 const changes = new EventTarget();
 
 /** Keeps the state and tells the listeners. `news` is a line for the status. */
 export function announce(news, failed = false) {
-  try {
-    sessionStorage.setItem(KEY, JSON.stringify(tab));
-  } catch {
-    // Storage may be full. The warning before unloading still holds.
-  }
+  store(KEY, tab);
   changes.dispatchEvent(new CustomEvent("change", { detail: { news, failed } }));
 }
 

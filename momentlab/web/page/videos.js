@@ -1,5 +1,6 @@
-import { address, get, go, thumbnail } from "./api.js";
+import { get, thumbnail } from "./api.js";
 import { clock, count, h, notice, prose } from "./dom.js";
+import { address, go } from "./history.js";
 
 const PAGE = 48;
 
@@ -9,7 +10,7 @@ export async function videos({ asked }) {
   const input = h("input", { type: "search", value: asked.containing, placeholder: "Filter by name", "aria-label": "Filter by name" });
   const submit = (event) => {
     event.preventDefault();
-    go(address("/videos", { containing: input.value }));
+    go(address("/videos", { containing: input.value.trim() }));
   };
   const page = (text, start) => start >= 0 && start < total && h("a.button", { href: address("/videos", { ...asked, offset: start }) }, text);
   const empty = asked.containing ? notice("No video has that in its name") : notice("No videos yet", prose("Run `momentlab run --videos DIR`."));
