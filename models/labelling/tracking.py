@@ -1,17 +1,20 @@
 """Linking a detector's boxes into tubes, and choosing the tube that a sentence is about."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from operator import itemgetter
 
 import numpy as np
 
-from momentlab.metrics.tracks import area
+from momentlab.metrics.sense import ANYONE
+from momentlab.metrics.tracks import area, box_iou
 from momentlab.models.backbones.detectors import Detection, Detector
 from momentlab.models.backbones.image_text import ImageText, plain_text
-from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, starter_people
+from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, starter_nouns, starter_people
 from momentlab.models.query import Query
 from momentlab.models.timeline import Timeline
 
@@ -21,10 +24,8 @@ CROPS_PER_FRAME = 5  # Of the tubes in a frame, only so many of the largest are 
 SIZE_WEIGHT = 2
 PRESENCE_WEIGHT = 4
 SUBJECT_BONUS = 20
-PEOPLE = (
-    "people|persons?|m[ae]n|wom[ae]n|boys?|girls?|child|children|kids?|bab(?:y|ies)|toddlers?|adults?|guys?|"
-    "lad(?:y|ies)|players?|someone|somebody|he|she|who"
-)
+SAME_THING_IOU = 0.5
+LONGEST_LEAP = 0.7  # How much of the picture a thing may cross in one step.
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Tube:
         boxes = [self.boxes[step].box for step in steps]
         return np.c_[video.middles[list(steps)], boxes]
 
+    def middle_crop(self, steps: slice) -> np.ndarray:
+        """The embedding of its crop that is nearest to the middle of `steps`."""
+        return self.crop_embeddings[_nearest_step(self.crop_embeddings, (steps.start + steps.stop) / 2)]
+
 
 def find_tubes(
     video: Timeline, detector: Detector, threshold: float, encoder: ImageText | None
@@ -54,7 +59,7 @@ def find_tubes(
     frames = detector.detect(video.stream(video.middles), min(MIN_SCORE, threshold))
     tubes = link(frames, video.cuts, threshold)
     if encoder and len(tubes) > 1:
-        _embed_crops(video, tubes, encoder)
+        embed_crops(video, tubes, encoder)
     return tubes
 
 
@@ -85,9 +90,7 @@ def subject_of(sentence: str, labels: Iterable[str]) -> str | None:
     """The label that an English sentence names first."""
     text = plain_text(sentence)
     patterns = {label: f"{re.escape(label)}(?:e?s)?" for label in labels}
-    # A role counts only as the subject: "a worker is walking", but not "a police car".
-    roles = "|".join(sorted(starter_people()))
-    patterns["person"] = rf"{PEOPLE}|(?:{roles})s?(?= (?:is|are)\b)"
+    patterns["person"] = _person_pattern()
     positions = {}
     for label, pattern in patterns.items():
         if match := re.search(rf"\b(?:{pattern})\b", text):
@@ -102,7 +105,7 @@ def best_tube(tubes: Sequence[Tube], steps: slice, query: Query) -> Tube | None:
     similarities = {}
     if query.vector is not None:
         similarities = {
-            tube.number: _middle_crop(tube, steps) @ query.vector for tube in present if tube.crop_embeddings
+            tube.number: tube.middle_crop(steps) @ query.vector for tube in present if tube.crop_embeddings
         }
     lowest_similarity = min(similarities.values(), default=0)
 
@@ -120,14 +123,72 @@ def best_tube(tubes: Sequence[Tube], steps: slice, query: Query) -> Tube | None:
     return max(present, key=score, default=None)
 
 
-def _middle_crop(tube: Tube, steps: slice) -> np.ndarray:
-    """The embedding of the tube's crop that is nearest to the middle of `steps`."""
-    middle = (steps.start + steps.stop) / 2
-    nearest = min(tube.crop_embeddings, key=lambda step: abs(step - middle))
-    return tube.crop_embeddings[nearest]
+def joined(tube: Tube, alike: Sequence[Tube], steps: slice) -> dict[int, Detection]:
+    """The tube's boxes in `steps`, carried on by the pieces into which the same thing's track has broken.
+
+    A fast thing does not overlap itself a second later, and the detector may give it another name.
+    """
+    own = {step: tube.boxes[step] for step in tube.inside(steps)}
+    pieces = [other for other in alike if not _is_seen_apart(other, own)]
+    missing = {step for piece in pieces for step in piece.inside(steps)} - own.keys()
+    found = dict(own)
+    for step in sorted(missing, key=lambda step: (abs(step - _nearest_step(own, step)), step)):
+        known_step = _nearest_step(found, step)
+        known = found[known_step]
+        followers = [
+            piece.boxes[step]
+            for piece in pieces
+            if step in piece.boxes and _comes_from(known, piece, alike, known_step, step)
+        ]
+        if followers:
+            found[step] = _nearest(followers, known)
+    return dict(sorted(found.items()))
 
 
-def _embed_crops(video: Timeline, tubes: Sequence[Tube], encoder: ImageText) -> None:
+def _comes_from(known: Detection, piece: Tube, alike: Sequence[Tube], then: int, now: int) -> bool:
+    """Whether the piece is `known`, and not a nearer thing that was seen then and has been lost by now."""
+    if then in piece.boxes:
+        return _is_same(piece.boxes[then], known)
+    if _distance(known, piece.boxes[now]) > LONGEST_LEAP * abs(now - then):
+        return False
+    lost = [tube.boxes[then] for tube in alike if then in tube.boxes and now not in tube.boxes]
+    return _is_same(_nearest([known, *lost], piece.boxes[now]), known)
+
+
+def _is_seen_apart(tube: Tube, boxes: dict[int, Detection]) -> bool:
+    return not all(_is_same(tube.boxes[step], boxes[step]) for step in tube.boxes.keys() & boxes.keys())
+
+
+def _is_same(first: Detection, second: Detection) -> bool:
+    return bool(box_iou(np.array(first.box), np.array(second.box)) >= SAME_THING_IOU)
+
+
+def _nearest(detections: Iterable[Detection], target: Detection) -> Detection:
+    return min(detections, key=lambda detection: _distance(detection, target))
+
+
+def _distance(first: Detection, second: Detection) -> float:
+    """How far a corner is from its match, as the root mean square of the two."""
+    return math.dist(first.box, second.box) / math.sqrt(2)
+
+
+def _nearest_step(steps: Iterable[int], target: float) -> int:
+    return min(steps, key=lambda step: abs(step - target))
+
+
+@cache
+def _person_pattern() -> str:
+    """A role names no one if it qualifies a thing: "a worker walks", but not "a police car"."""
+
+    def any_of(nouns: Iterable[str]) -> str:
+        return "|".join(re.sub("y$", "(?:y|ie)", noun) + "s?" for noun in sorted(nouns))
+
+    # After a plural or before an article it is a verb, as in "players swing".
+    qualified_thing = rf"(?<!s) (?:{any_of(starter_nouns())})\b(?! (?:an?|the)\b)"
+    return rf"who|{any_of(ANYONE)}|(?:{any_of(starter_people())})(?!{qualified_thing})"
+
+
+def embed_crops(video: Timeline, tubes: Sequence[Tube], encoder: ImageText) -> None:
     wanted = sorted(_choose_crops(tubes), key=itemgetter(0))
     steps = [step for step, _ in wanted]
     boxes = [tube.boxes[step].box for step, tube in wanted]

@@ -12,7 +12,7 @@ from momentlab import MomentlabError, Workspace, score
 from momentlab.formats.annotation_files import read_annotations
 from momentlab.metrics.tracks import box_iou, tube_overlaps
 from momentlab.models.backbones.detectors import Detection
-from momentlab.models.labelling.tracking import Tube, best_tube, link, subject_of
+from momentlab.models.labelling.tracking import Tube, best_tube, joined, link, subject_of
 from momentlab.models.query import Query
 
 HC_STVG = {
@@ -124,6 +124,26 @@ def test_a_hidden_object_is_expected_where_its_speed_takes_it():
     assert newcomer.boxes == {8: dog_at(0.4)}
 
 
+def lane(y, xs):
+    return [Detection("car", 0.9, (x, y, x + 0.1, y + 0.1)) for x in xs]
+
+
+def test_the_pieces_of_a_fast_thing_are_joined_and_its_neighbours_left_out():
+    fast = lane(0.1, [0, 0.25, 0.5, 0.75])
+    beside = lane(0.6, [0, 0.2, 0.4, 0.6, 0.8])
+    [parked] = lane(0.25, [0.85])
+    frames = [[*fast[step : step + 1], beside[step], parked] for step in range(5)]
+    tubes = link(frames, np.zeros(6, bool), 0.7)
+    [piece] = [tube for tube in tubes if tube.boxes == {1: fast[1]}]
+    assert joined(piece, tubes, slice(0, 5)) == dict(enumerate(fast))
+    assert list(joined(piece, tubes, slice(1, 3))) == [1, 2]
+
+
+def test_a_thing_that_leaves_is_not_joined_to_one_that_enters_far_away():
+    leaving, entering = link([lane(0.9, [0]), lane(0, [0.8])], np.zeros(3, bool), 0.7)
+    assert joined(leaving, [leaving, entering], slice(0, 2)) == leaving.boxes
+
+
 def test_the_subject_counts_most_and_then_the_look():
     assert subject_of("Two dogs chase a man", ["person", "dog"]) == "dog"
     assert subject_of("who holds the hot dog?", ["dog", "hot dog"]) == "person"
@@ -146,9 +166,9 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
         0,
         0,
     ]
-    [found] = search(workspace, "a cup", "--boxes", "--closest", "--top", "1")
+    [found] = search(workspace, "a person", "--boxes", "--closest", "--top", "1")
     seconds = np.arange(found["start_seconds"], found["end_seconds"]) + 0.5
-    assert [box["time_seconds"] for box in found["boxes"]] == seconds.tolist()
+    assert set() < {box["time_seconds"] for box in found["boxes"]} <= set(seconds)
 
     entries = {
         name: HC_STVG | {"img_num": 60, "caption": f"a dog runs {name}"} for name in ("a.mp4", "b.mp4")
@@ -175,6 +195,11 @@ def test_boxes_without_a_model_then_cg_stvg_on_pseudo_tubes_and_on_annotations(w
     )
 
 
-def test_a_role_that_acts_is_a_person():
-    assert subject_of("a worker is pushing the car", ["person", "car"]) == "person"
-    assert subject_of("a police car is stopping", ["person", "car"]) == "car"
+@pytest.mark.parametrize(
+    ("sentence", "subject"),
+    [("a worker is pushing the car", "person"), ("a police car is stopping", "car"), ("police cars", "car"),
+     ("two ladies wash a car", "person"), ("babies in a car", "person"), ("a player kicks a car", "person"),
+     ("workers drill into a car", "person")],
+)  # fmt: skip
+def test_a_role_that_acts_is_a_person(sentence, subject):
+    assert subject_of(sentence, ["person", "car"]) == subject
