@@ -22,6 +22,8 @@ stages:
         persist: true
     - data/keys/detections.json:
         persist: true
+    - data/keys/matches.json:
+        persist: true
     - data/keys/nouns.json:
         persist: true
     - data/keys/corpus.json:
@@ -126,6 +128,17 @@ stages:
     - nouns.threshold
     outs:
     - data/detections
+  matches:
+    cmd: momentlab stage matches
+    deps:
+    - data/keys/matches.json
+    - data/embeddings
+    - data/captions
+    - data/detections
+    params:
+    - matches
+    outs:
+    - data/matches
   nouns:
     cmd: momentlab stage nouns
     deps:

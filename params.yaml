@@ -42,6 +42,9 @@ nouns:
   open_vocabulary: true                   # also match everyday nouns, and the captions' own, against the frames
   words: []                               # your own nouns, added to that vocabulary
   count: 5                                # nouns kept for an event
+matches:
+  sentences: []                           # standing questions, or a file of them, to answer for every video
+  min_probability: 0.5                    # less probable occurrences are left out
 verbbert:
   model: FacebookAI/roberta-base          # a masked language model of transformers, or its folder
   corpus: null                            # plain text or COCO captions; null for the starter corpus

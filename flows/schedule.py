@@ -9,6 +9,7 @@ from datetime import timedelta
 from filelock import FileLock, Timeout
 from prefect import flow, serve
 from prefect.client.schemas.schedules import CronSchedule
+from prefect.events import emit_event
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.states import Cancelled, State
 from prefect.types.entrypoint import EntrypointType
@@ -17,9 +18,11 @@ from tzlocal import get_localzone_name
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
+from momentlab.flows.dvc.commits import commit_results, require_branch
 from momentlab.flows.dvc.project import prepare
 from momentlab.flows.flow import flow_for, leave_summary
 from momentlab.flows.launch import updating
+from momentlab.flows.news import note_as_told, take_as_told, untold
 from momentlab.flows.server import prefect_server
 from momentlab.params_file import load_params
 from momentlab.storage.files import hash_values
@@ -31,10 +34,11 @@ from momentlab.tasks.scan import changed_videos
 
 SHORTEST_INTERVAL_SECONDS = 1
 POLL_SECONDS = 2
+MATCHES_EVENT = "momentlab.matches.found"
 
 
 @flow(name="momentlab-scheduled", persist_result=False)
-def scheduled(workspace: str) -> State | None:
+def scheduled(workspace: str, commit: bool = False) -> State | None:
     exit_with(identify(os.getppid()))
     layout = Layout.at(workspace)
     try:
@@ -43,9 +47,12 @@ def scheduled(workspace: str) -> State | None:
             # By hand, a missing folder is a warning. Here nobody would see one.
             changed_videos(layout, load_params(layout.params).scan, Hashes(layout))
             prepare(layout, {})
+            take_as_told(layout)
             with updating(layout, ()) as work:
                 if work:
                     flow_for(layout)(workspace)
+            news = _tell_news(layout)
+            revision = commit_results(layout, f"Run on schedule\n\n{news}\n") if commit else None
     except BusyError as error:
         # Our lock keeps runs apart, not Prefect's limit, which queues them and can stay taken after a crash.
         return Cancelled(name="Skipped", message=str(error))
@@ -53,23 +60,52 @@ def scheduled(workspace: str) -> State | None:
         say(f"error: {error}")
         leave_summary([{"outcome": "failed", "cause": str(error)}])
         raise
-    leave_summary([{"outcome": "updated" if work else "nothing to do"}])
+    if revision:
+        say(f"Committed as {revision}.")
+    leave_summary(
+        [{"outcome": "updated" if work else "nothing to do", "new": news, "commit": revision or ""}]
+    )
     return None
 
 
+def _tell_news(layout: Layout) -> str:
+    news = untold(layout)
+    resource = {
+        "prefect.resource.id": f"momentlab.workspace.{_name_of(layout)}",
+        "prefect.resource.name": layout.root.name,
+    }
+    for payload in news.payloads():
+        emit_event(MATCHES_EVENT, resource | {"momentlab.query": payload["query"]}, payload=payload)
+    note_as_told(layout, news)
+    summary = "; ".join(news.summary())
+    say(summary)
+    return summary
+
+
+def _name_of(layout: Layout) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', layout.root.name)}-{hash_values(str(layout.root))[:6]}"
+
+
 def serve_schedule(
-    layout: Layout, cron: str | None, every_seconds: float | None, timezone: str | None, port: int
+    layout: Layout,
+    cron: str | None,
+    every_seconds: float | None,
+    timezone: str | None,
+    port: int,
+    commit: bool,
 ) -> None:
     when = _schedule(cron, every_seconds, timezone)
+    if commit:
+        require_branch(layout)
     try:
         only_one = FileLock(layout.local / "schedule.lock").acquire(timeout=0)
     except Timeout:
         raise MomentlabError("Another `momentlab schedule` is already serving this workspace.") from None
     with only_one, prefect_server(layout, lasting=True, port=port) as server:
         deployment = scheduled.to_deployment(
-            name=f"{re.sub(r'[^A-Za-z0-9]+', '-', layout.root.name)}-{hash_values(str(layout.root))[:6]}",
+            name=_name_of(layout),
             schedule=when,
-            parameters={"workspace": str(layout.root)},
+            parameters={"workspace": str(layout.root), "commit": commit},
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         say(f"Serving the schedule until Ctrl-C. Prefect's page is at {server.address}")

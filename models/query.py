@@ -9,7 +9,7 @@ import numpy as np
 
 from momentlab.errors import MomentlabError
 from momentlab.metrics.spans import iou
-from momentlab.models.direction import states_of
+from momentlab.models.direction import Direction, states_of
 from momentlab.models.timeline import Timeline
 
 UNMATCHED = (
@@ -22,7 +22,7 @@ UNMATCHED = (
 class Query:
     text: str | None  # None for a picture.
     vector: np.ndarray | None  # None if no text encoder matches the videos' features.
-    direction: np.ndarray | None = None  # From how things look before the action to how they look after.
+    direction: Direction | None = None
     within: tuple[float, float] | None = None  # The part of the video that it is about.
 
     @property
@@ -30,6 +30,10 @@ class Query:
         if self.vector is None:
             raise MomentlabError(f"Matching a sentence against frames {UNMATCHED}")
         return self.vector
+
+    def direction_in(self, frames: np.ndarray) -> np.ndarray | None:
+        """From how things look before the action to how they look after, if the frames show both."""
+        return self.direction.seen_in(frames, self.matched_vector) if self.direction else None
 
 
 class ScoredSpan(NamedTuple):
@@ -78,9 +82,6 @@ def make_queries(sentences: Sequence[str], embed: Callable[[Sequence[str]], np.n
     vectors = dict(zip(texts, embed(texts), strict=True))
     queries = []
     for sentence, pair in zip(sentences, state_pairs, strict=True):
-        direction = None
-        if pair:
-            before, after = pair
-            direction = vectors[after] - vectors[before]
+        direction = Direction(*(vectors[state] for state in pair)) if pair else None
         queries.append(Query(sentence, vectors[sentence], direction))
     return queries

@@ -22,3 +22,12 @@ def running_total(values: np.ndarray) -> np.ndarray:
 def standardise(values: np.ndarray, noise: float = 1e-6) -> np.ndarray:
     """To mean 0 and deviation 1. Values that vary by less than `noise` stay near 0."""
     return (values - values.mean()) / np.hypot(values.std(), noise)
+
+
+def sigmoid(odds: np.ndarray | float) -> np.ndarray:
+    return (1 + np.tanh(np.divide(odds, 2))) / 2
+
+
+def logit(probability: float) -> float:
+    with np.errstate(divide="ignore"):
+        return float(np.log(probability) - np.log1p(-probability))

@@ -10,6 +10,7 @@ TEXT = "string"
 INTEGER = "int64"
 REAL = "double"
 BYTES = "binary"
+INSTANT = "instant"  # A timestamp in UTC, for which Arrow has no name.
 VECTOR = ["float16"]
 
 Condition = Callable[[Any], bool]  # On the parameters.
@@ -58,6 +59,7 @@ class Stage:
     plugin: str | None = None  # The parameter that may name the user's own code.
     resources: tuple[str, ...] = ()  # The package's own data files that it reads, as PACKAGE/FILE.
     reads_corrections: bool = False
+    reads_marks: bool = False  # Those on the sentences that `files` names or holds.
 
     @property
     def main_output(self) -> str:

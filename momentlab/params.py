@@ -46,13 +46,14 @@ def _is_file_name(value: Any) -> bool:
 
 
 def holds_paths(key: str, value: Any) -> bool:
-    """For a parameter that may name files. One of them may hold the content instead."""
-    return key != "label.phrases" or isinstance(_file_or_phrases(value), str)
+    """For a parameter that may name files. Some may hold phrases instead."""
+    return _TAKES_PHRASES not in FIELDS[key].metadata or isinstance(_file_or_phrases(value), str)
 
 
 _FILE_NAME = r"\.[A-Za-z]{2,4}$|^[~.]*/|^\S*/\S*$"
 Phrase = Annotated[str, Field(min_length=1, max_length=limits.QUERY_CHARACTERS)]
-Phrases = Annotated[list[Phrase] | str, BeforeValidator(_file_or_phrases)]
+_TAKES_PHRASES = BeforeValidator(_file_or_phrases)
+Phrases = Annotated[list[Phrase] | str, _TAKES_PHRASES]
 
 
 def _one_of(*choices: str) -> AfterValidator:
@@ -149,6 +150,11 @@ class Nouns(Section):
     )
     words: Words = _about([], "your own nouns, added to that vocabulary")
     count: int = _about(5, "nouns kept for an event", ge=1, le=20)
+
+
+class Matches(Section):
+    sentences: Phrases = _about([], "standing questions, or a file of them, to answer for every video")
+    min_probability: float = _about(0.5, "less probable occurrences are left out", gt=0, lt=1)
 
 
 class Verbbert(Section):
@@ -250,6 +256,7 @@ class Params(Section):
     carl: Carl = Carl()
     events: Events = Events()
     nouns: Nouns = Nouns()
+    matches: Matches = Matches()
     verbbert: Verbbert = Verbbert()
     verbs: Verbs = Verbs()
     tubes: Tubes = Tubes()

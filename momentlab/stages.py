@@ -5,6 +5,7 @@ from typing import Any
 
 from momentlab.declarations import (
     BYTES,
+    INSTANT,
     INTEGER,
     REAL,
     TEXT,
@@ -56,7 +57,14 @@ _DECLARED = (
         inputs=(),
         outputs=(
             table(
-                "files", **_VIDEO, path=BYTES, size_bytes=INTEGER, file_hash=TEXT, features=BYTES, reason=TEXT
+                "files",
+                **_VIDEO,
+                path=BYTES,
+                size_bytes=INTEGER,
+                file_hash=TEXT,
+                features=BYTES,
+                reason=TEXT,
+                modified_at=INSTANT,
             ),
         ),
         params=(),
@@ -76,6 +84,8 @@ _DECLARED = (
                 height=INTEGER,
                 frames=INTEGER,
                 reader=TEXT,
+                recorded_at=INSTANT,
+                recorded_by=TEXT,
             ),
         ),
         params=("frames", "features"),
@@ -141,6 +151,16 @@ _DECLARED = (
         model="nouns.detector",
     ),
     Stage(
+        "matches",
+        inputs=("embeddings", "captions", "detections"),
+        outputs=(per_video_table("matches", query=TEXT, **_SPAN, score=REAL, probability=REAL),),
+        params=("matches",),
+        is_on=lambda params: bool(params.matches.sentences),
+        files="matches.sentences",
+        resources=_WORD_LISTS,
+        reads_marks=True,
+    ),
+    Stage(
         "nouns",
         inputs=("events", "frames", "embeddings", "detections", "vocabulary"),
         outputs=(per_video_table("nouns", **_WORD, detections=[_BOX | {"score": REAL}]),),
@@ -173,7 +193,7 @@ _DECLARED = (
         inputs=("nouns", "events", "embeddings", "frames", "verbbert", "corpus", "caption_corpus"),
         outputs=(per_video_table("verbs", **_WORD, phrase=TEXT, noun=TEXT),),
         params=("verbs",),
-        version=2,
+        version=3,
         uses_gpu=True,
         plugin="verbs.method",
     ),
@@ -239,7 +259,7 @@ _DECLARED = (
             ),
         ),
         params=("label",),
-        version=2,
+        version=3,
         files="label.phrases",
     ),
     Stage(
@@ -247,7 +267,7 @@ _DECLARED = (
         inputs=("pseudo_labels", "event_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         outputs=(file("model", ".safetensors"), file("curves", ".csv")),
         params=("train", *(spec.section for spec in MODELS.values() if spec.section)),
-        version=2,
+        version=3,
         files="train.annotations",
         backbones={
             parameter: _model_is(spec.name) for spec in MODELS.values() for parameter in spec.backbones
@@ -265,7 +285,7 @@ _DECLARED = (
             file("recall", ".csv"),
         ),
         params=("evaluate",),
-        version=3,
+        version=4,
         files="evaluate.annotations",
     ),
 )

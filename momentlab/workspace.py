@@ -4,9 +4,8 @@ Heavy modules are imported by the methods that need them, so that `sql` and `--h
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
 
     from momentlab.api.media import Media, Moments
     from momentlab.api.reports import RunReport, Status
+    from momentlab.api.searching import Searching
     from momentlab.formats.predictions import Prediction
-    from momentlab.search.boxes import Tracker
+    from momentlab.formats.times import When
     from momentlab.search.finder import Finder
     from momentlab.search.moments import Moment
-    from momentlab.search.ranking import Ranker
 
 PathLike = str | os.PathLike[str]
 
@@ -84,8 +83,12 @@ class Workspace:
         every_seconds: float | None = None,
         timezone: str | None = None,
         port: int = 0,
+        commit: bool = False,
     ) -> None:
-        """Run on a schedule until interrupted. `cron` is in `timezone`, or else in local time."""
+        """Run on a schedule until interrupted. `cron` is in `timezone`, or else in local time.
+
+        With `commit`, each run that changes something leaves a Git revision of the workspace's own files.
+        """
         from momentlab.flows.dvc.project import check_room
         from momentlab.flows.launch import launch
 
@@ -93,7 +96,8 @@ class Workspace:
         check_room(self.layout)
         if (cron is None) == (every_seconds is None):
             raise MomentlabError("Give either --cron or --every.")
-        launch(self.layout, "schedule", cron=cron, every_seconds=every_seconds, timezone=timezone, port=port)
+        when = {"cron": cron, "every_seconds": every_seconds, "timezone": timezone}
+        launch(self.layout, "schedule", **when, port=port, commit=commit)
 
     def gc(self, dry_run: bool = False) -> int:
         """Delete what no present, versioned or unfinished results need. Returns the bytes that this frees."""
@@ -127,34 +131,70 @@ class Workspace:
     def search(
         self,
         query: "str | Image",
-        video: str | None = None,
+        video: str | Sequence[str] | None = None,
         top: int = 10,
         closest: bool = False,
         boxes: bool = False,
+        **options: Any,
     ) -> "Moments":
-        """The moments that a sentence describes or a picture resembles, best first.
+        """The moments that a sentence describes or a picture resembles. `search_many` has the `options`."""
+        queries = [query] if isinstance(query, str) else query
+        return self.search_many(queries, video, top, closest, boxes, **options)
 
-        The list is empty when nothing matches, unless `closest` asks for the nearest anyway. With
-        `boxes`, each moment also says where in each sampled frame it is.
+    def search_many(
+        self,
+        sentences: "Sequence[str] | Image",
+        video: str | Sequence[str] | None = None,
+        top: int = 10,
+        closest: bool = False,
+        boxes: bool = False,
+        *,
+        all: bool = False,
+        min_probability: float | None = None,
+        without: str | Sequence[str] = (),
+        folder: PathLike | None = None,
+        since: "When | None" = None,
+        until: "When | None" = None,
+        where: str | None = None,
+    ) -> "Moments":
+        """For each sentence in turn, its `top` moments, best first, or `all` of them in order of time.
+
+        There are none when nothing matches, unless `closest` asks for the nearest anyway. With `boxes`,
+        each also says where in the picture it is. None shows any of the phrases in `without`. The last
+        four narrow the search, as `video` does: `where` is an SQL condition on the table `videos`.
         """
         from momentlab.api.media import Moments
+        from momentlab.library.selection import Selection
+        from momentlab.search.searcher import Wishes
 
-        if top < 1:
-            raise MomentlabError(f"top must be at least 1, not {top}.")
-        ranker = self._ranker()
-        finder = ranker.finder
-        videos = None if video is None else [finder.catalogue.require(video)]
-        asked = finder.read(query)
-        moments = ranker.search(asked, videos, top, closest)
-        if boxes:
-            moments = [self._tracker().with_boxes(moment, asked) for moment in moments]
-        return Moments(moments, self.media)
+        if closest and (all or min_probability is not None):
+            raise MomentlabError("--closest has no bar, so it goes with neither --all nor --min-probability.")
+        wishes = Wishes(top, all, 0 if closest else min_probability)
+        selection = Selection(
+            _listed(video), None if folder is None else os.fspath(folder), since, until, where
+        )
+        queries = _listed(sentences) if isinstance(sentences, Iterable) else sentences
+        return Moments(
+            self._searching().search(queries, _listed(without), selection, wishes, boxes), self.media
+        )
 
     def boxes(self, query: "str | Image", moment: "Moment") -> list[dict[str, float]]:
         """The boxes of one result of a search."""
-        finder = self._finder()
-        video = finder.catalogue.require(moment.video)
-        return self._tracker().with_boxes(replace(moment, video=video), finder.read(query)).boxes
+        return self._searching().boxes(query, moment)
+
+    def mark(
+        self, query: str, video: str, start_seconds: float, end_seconds: float, verdict: str
+    ) -> dict[str, Any]:
+        """Say that a result is right or wrong, or undo that with unmarked. The question learns at once."""
+        return self._searching().mark(query, video, start_seconds, end_seconds, verdict)
+
+    def marks(self, query: str | None = None) -> list[dict[str, Any]]:
+        """The marks that stand, on one question or on all, oldest first."""
+        from momentlab.storage.marks import marks_on
+        from momentlab.storage.sql import select
+
+        marks = select(self.results(), self.layout, "from marks order by saved_at, video, start_seconds")
+        return marks if query is None else marks_on([query], marks)
 
     def align(
         self, a: str, b: str, out: PathLike | None = None, plain: bool = False
@@ -241,21 +281,11 @@ class Workspace:
 
         return self._kept("media", lambda results: Media(results, self.layout))
 
-    def relevance(self, query: "str | Image", video: str, words: bool = False) -> list[dict[str, Any]]:
+    def relevance(
+        self, query: "str | Image", video: str, words: bool = False, without: str | Sequence[str] = ()
+    ) -> list[dict[str, Any]]:
         """A score for each sampled step of a video. With `words`, also CG-DETR's attention to each word."""
-        finder = self._finder()
-        video = finder.catalogue.require(video)
-        asked = finder.read(query)
-        edges = finder.timeline(video).edges.round(3).tolist()
-        curve = finder.curve(video, asked).tolist()
-        steps: list[dict[str, Any]] = [
-            {"start_seconds": start, "end_seconds": end, "score": round(score, 4)}
-            for start, end, score in zip(edges, edges[1:], curve, strict=False)
-        ]
-        for word, shares in finder.word_attention(video, asked) if words else []:
-            for step, share in zip(steps, shares.tolist(), strict=True):
-                step.setdefault("words", []).append((word, round(share, 4)))
-        return steps
+        return self._searching().relevance(query, video, words, _listed(without))
 
     def predict(
         self, queries: PathLike, out: PathLike | None = None, boxes: bool = False
@@ -296,14 +326,17 @@ class Workspace:
     def connect(
         self, revisions: Mapping[str, str] | None = None, for_query: str | None = None
     ) -> "duckdb.DuckDBPyConnection":
-        """A DuckDB connection with a view of each table, or of those that `for_query` needs.
+        """A DuckDB connection with a view of each table, or of those that `for_query` needs, and `search`.
 
         Later runs neither change it nor wait for it.
         """
+        from momentlab.api.sql_search import add_search
         from momentlab.storage import sql
 
         snapshots = {name: Snapshot.at(self.layout, revision) for name, revision in (revisions or {}).items()}
-        return sql.connect({"main": self.results()} | snapshots, self.layout, for_query)
+        connection = sql.connect({"main": self.results()} | snapshots, self.layout, for_query)
+        add_search(connection, self, for_query)
+        return connection
 
     @contextmanager
     def _configured(
@@ -341,15 +374,10 @@ class Workspace:
 
         return self._kept("finder", lambda results: Finder(results, self.layout))
 
-    def _ranker(self) -> "Ranker":
-        from momentlab.search.ranking import Ranker
+    def _searching(self) -> "Searching":
+        from momentlab.api.searching import Searching
 
-        return self._kept("ranker", lambda _: Ranker(self._finder()))
-
-    def _tracker(self) -> "Tracker":
-        from momentlab.search.boxes import Tracker
-
-        return self._kept("tracker", lambda _: Tracker(self._finder()))
+        return self._kept("searching", lambda _: Searching(self._finder()))
 
     def _kept(self, name: str, make: Callable[[Snapshot], Any]) -> Any:
         """Made once for each set of results."""
@@ -359,6 +387,11 @@ class Workspace:
             thing = make(results)
             self._loaded[name] = (results.lock_text, thing)
         return thing
+
+
+def _listed(texts: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Each once. One text stands for a list of it."""
+    return () if texts is None else (texts,) if isinstance(texts, str) else tuple(dict.fromkeys(texts))
 
 
 def _local_setting(layout: Layout, name: str, value: PathLike) -> str | None:

@@ -171,6 +171,6 @@ def _load_verbbert(path: Path, content_hash: str, base: Pretrained) -> Any:
 def _fit(query: Query, frames: np.ndarray, average: np.ndarray) -> float:
     """How well a phrase fits the frames, counting twice what sets them apart, and which way they change."""
     fit = (2 * frames.mean(axis=0) - average) @ query.matched_vector
-    if query.direction is not None:
-        fit += (frames[-1] - frames[0]) @ query.direction
+    if (direction := query.direction_in(frames)) is not None:
+        fit += (frames[-1] - frames[0]) @ direction
     return float(fit)

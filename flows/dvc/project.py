@@ -3,20 +3,23 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
+from momentlab.flows.dvc.commits import SETTINGS, commit
 from momentlab.flows.dvc.stages_file import updated_dvc_yaml
 from momentlab.formats.features import ARRAY_EXTENSIONS
 from momentlab.library.listing import pattern_for, video_extensions
 from momentlab.params import holds_paths
 from momentlab.params_file import load_params, updated_text
-from momentlab.stages import FILE_PARAMETERS, PATH_PARAMETERS
+from momentlab.stages import FILE_PARAMETERS, MAKERS, PATH_PARAMETERS, TABLES
 from momentlab.storage.files import write_text
 from momentlab.storage.git import git, private_file, try_git
-from momentlab.storage.layout import OUTPUT_PATHS, Layout
+from momentlab.storage.layout import HEADER, OUTPUT_PATHS, STAGE_COMMAND, Layout
+from momentlab.storage.tables import read_notes
 
 # Written by hand, because `dvc init` would add its files to the index of the user's repository.
 DEFAULT_FILES = {
@@ -41,13 +44,32 @@ def check_room(layout: Layout) -> None:
         raise MomentlabError(
             f"DVC cannot work in {layout.root}, as the path has braces. Rename or move the workspace."
         )
-    if not layout.is_workspace:
-        for name in ("dvc.yaml", "data/keys", *OUTPUT_PATHS.values()):
-            if (layout.root / name).exists():
-                raise MomentlabError(
-                    f"{layout.root / name} is not momentlab's, and would be overwritten. "
-                    "Choose another folder for the workspace with -C."
-                )
+    if layout.is_workspace:
+        taken = [
+            layout.output(table) for table in _tables_to_come(layout) if _is_foreign(layout.output(table))
+        ]
+        advice = "This release keeps a table there. Move yours."
+    else:
+        paths = [layout.root / name for name in ("dvc.yaml", "data/keys", *OUTPUT_PATHS.values())]
+        taken = [path for path in paths if path.exists()]
+        advice = "Choose another folder for the workspace with -C."
+    if taken:
+        raise MomentlabError(f"{taken[0]} is not momentlab's, and would be overwritten. {advice}")
+
+
+def _tables_to_come(layout: Layout) -> list[str]:
+    """Those that the release which wrote `dvc.yaml` did not have."""
+    declared = layout.dvc_yaml.read_text(encoding="utf-8-sig", errors="replace")
+    ours = set(re.findall(rf"{STAGE_COMMAND} (\w+)", declared))
+    return [name for name in TABLES if MAKERS[name].name not in ours or OUTPUT_PATHS[name] not in declared]
+
+
+def _is_foreign(path: Path) -> bool:
+    """One of ours can be left from a later commit."""
+    with suppress(OSError, KeyError, TypeError, MomentlabError):
+        read_notes(path / HEADER if path.is_dir() else path)
+        return False
+    return path.exists()
 
 
 def portable_settings(layout: Layout, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,7 +106,7 @@ def prepare(layout: Layout, settings: Mapping[str, Any]) -> None:
         if not path.exists() or path.read_text(encoding="utf-8-sig") != text:
             write_text(path.resolve(), text)
     if owes_first_commit.exists():
-        _first_commit(layout, ["params.yaml", "dvc.yaml", *DEFAULT_FILES])
+        commit(layout, SETTINGS, "Create the workspace")  # `dvc exp` needs one to start from.
         owes_first_commit.unlink()
     _keep_from_git(layout, "videos", video_extensions(load_params(layout.params).scan))
     _keep_from_git(layout, "features", ARRAY_EXTENSIONS)
@@ -96,17 +118,6 @@ def _needs_repository(layout: Layout) -> bool:
         return False
     is_outside = try_git(layout.root, "rev-parse", "--git-dir") is None
     return is_outside or try_git(layout.root, "check-ignore", "--quiet", "dvc.yaml") is not None
-
-
-def _first_commit(layout: Layout, names: list[str]) -> None:
-    """`dvc exp` needs a commit to start from."""
-    identity = []
-    for key, stand_in in {"user.name": "momentlab", "user.email": "momentlab@localhost"}.items():
-        if try_git(layout.root, "config", key) is None:
-            identity += ["-c", f"{key}={stand_in}"]
-    options = ["--quiet", "--no-verify", "--no-gpg-sign", "--allow-empty"]
-    git(layout.root, "add", "--force", *names)
-    git(layout.root, *identity, "commit", *options, "--message", "Create the workspace")
 
 
 def _keep_from_git(layout: Layout, setting: str, extensions: Collection[str]) -> None:

@@ -1,7 +1,6 @@
 """An image-text model such as SigLIP 2 or CLIP: pictures and sentences as unit vectors in one space."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
@@ -12,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from momentlab.console import progress
+from momentlab.formats.sentences import plain_text
 from momentlab.models.backbones.pretrained import Pretrained
 from momentlab.models.backbones.runtime import DEFINITIONS_VERSION, Network, load_network
 from momentlab.models.backbones.tokens import encode
@@ -110,13 +110,6 @@ class ImageText:
 @cache
 def load_image_text(model: Pretrained, precision: str = "half") -> ImageText:
     return ImageText(model, precision)
-
-
-def plain_text(text: str) -> str:
-    """SigLIP 2 was trained on lower case, but its tokenizer does not lower it. Punctuation is noise here."""
-    text = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
-    kept = (" " if unicodedata.category(mark)[0] == "P" and mark not in "'-" else mark for mark in text)
-    return " ".join(filter(None, (word.strip("'-") for word in "".join(kept).split())))
 
 
 def _definitions() -> ModuleType:

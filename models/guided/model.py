@@ -85,9 +85,9 @@ def candidates(video: Timeline, query: Query) -> Candidates:
     cosines = video.vectors @ query.matched_vector
     match = standardise(cosines, COSINE_NOISE)
     evidence = inside(match) * np.sqrt(steps / (steps - length + 1))
-    if query.direction is not None:
+    if (direction := query.direction_in(video.vectors)) is not None:
         # Looking like an open door is only half of opening it. The other half is having been shut.
-        evidence = (evidence + inside(_progress(video.vectors @ query.direction))) / 2
+        evidence = (evidence + inside(_progress(video.vectors @ direction))) / 2
     match_change = standardise(np.abs(video.across(match, 1)), 0.1)
     rises = _jumps(np.diff(cosines))
     peaks = running_total(np.exp(2 * match.clip(max=5)))  # For a soft maximum over each span.

@@ -20,8 +20,12 @@ class Rivals:
     def __init__(self, encoder: ImageText, sentences: Collection[str]) -> None:
         """`sentences` tell of everyday things."""
         self.embed = lru_cache(maxsize=8)(encoder.embed_phrases)  # A user's phrases recur in every video.
-        self.sentences = encoder.embed_phrases(list(sentences))
+        self._sentences = tuple(sentences)
         self.nouns = embed_nouns(encoder, starter_nouns())
+
+    @cached_property
+    def sentences(self) -> np.ndarray:
+        return self.embed(self._sentences)
 
     @cached_property
     def emptiness(self) -> np.ndarray:

@@ -11,6 +11,12 @@ from lemminflect import getAllLemmas
 
 SUBJECTS = frozenset("person people someone somebody man woman boy girl child he she they".split())
 QUANTITIES = frozenset("group pair couple bunch piece lot view".split())
+# The dictionary has only words that inflect.
+_SMALL_WORDS = SUBJECTS | frozenset(
+    """the and but with without from into onto near over under behind beside along across around through
+    inside outside while when who that which there his her their its some any two three for out off not
+    something somewhere towards""".split()
+)
 LONGEST_WORD = 30  # The tagger's time grows with the square of a word's length.
 
 # The tags of the British National Corpus.
@@ -79,6 +85,13 @@ def subject_in(sentence: str) -> str | None:
     if start and start[0][0] in SUBJECTS:
         return "person"
     return next((noun for noun in _compounds(start) if noun not in QUANTITIES), None)
+
+
+def is_english(words: Iterable[str]) -> bool:
+    """Whether most of the words that are long enough to tell are in an English dictionary."""
+    telling = [word for word in words if len(word) > 2 or not word.isascii()]
+    known = [word for word in telling if word in _SMALL_WORDS or getAllLemmas(word)]
+    return not telling or 2 * len(known) > len(telling)
 
 
 def _compounds(words: Iterable[tuple[str, str]]) -> list[str]:

@@ -10,10 +10,11 @@ from operator import itemgetter
 
 import numpy as np
 
+from momentlab.formats.sentences import plain_text
 from momentlab.metrics.sense import ANYONE
 from momentlab.metrics.tracks import area, box_iou
 from momentlab.models.backbones.detectors import Detection, Detector
-from momentlab.models.backbones.image_text import ImageText, plain_text
+from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.labelling.vocabulary import LOGIT_SCALE, SYNONYMS, starter_nouns, starter_people
 from momentlab.models.query import Query
 from momentlab.models.timeline import Timeline

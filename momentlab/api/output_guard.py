@@ -75,8 +75,9 @@ class OutputGuard:
             return "it is a folder"
         if ".git" in target.parts:
             return "it is Git's"
-        if target == self._layout.corrections.resolve():
-            return "it is where your corrections are kept"
+        for kept in (self._layout.corrections, self._layout.marks):
+            if target == kept.resolve():
+                return f"it is where your {kept.stem} are kept"
         for folder in (self._layout.root, *target.parents):
             if not self._workspace_paths(folder).isdisjoint([target, *target.parents]):
                 return "it belongs to the workspace"

@@ -4,14 +4,7 @@ from typing import Any
 
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import check_query
-from momentlab.storage.corrections import (
-    ADDED,
-    UNREVIEWED,
-    VERDICTS,
-    every_line,
-    read_corrections,
-    save_correction,
-)
+from momentlab.storage.corrections import ADDED, CORRECTIONS, UNREVIEWED
 from momentlab.storage.label_views import LABEL_ID
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
@@ -52,7 +45,7 @@ def find_labels(
     at_random: bool = False,
 ) -> list[dict[str, Any]]:
     """The least sure first or in one random order, with the rejected ones. Copies of a video count once."""
-    saved = read_corrections(layout)  # Read first: a revision that is too old is refused, and loses nothing.
+    saved = CORRECTIONS.read(layout)  # Read first: a revision that is too old is refused, and loses nothing.
     values = {"video": video, "label": label_id, "new": UNREVIEWED, "only_new": only_new, "most": most}
     return [
         row | {"revision": saved.get(row["label_id"], {"revision": 0})["revision"]}
@@ -68,14 +61,14 @@ def correct(
     changes: dict[str, Any],
     revision: int | None,
 ) -> dict[str, Any]:
-    if verdict not in VERDICTS:
-        raise MomentlabError(f"A verdict is one of {', '.join(VERDICTS)}, not {verdict!r}.")
+    if verdict not in CORRECTIONS.verdicts:
+        raise MomentlabError(f"A verdict is one of {', '.join(CORRECTIONS.verdicts)}, not {verdict!r}.")
     found = find_labels(results, layout, label_id=label_id)
     if not found:
         raise MomentlabError(f"There is no label {label_id!r}. A run may have replaced it.")
     label = found[0] | {f"original_{name}": found[0][name] for name in _SPAN_AND_WORDS}
     if label["verdict"] != UNREVIEWED:
-        label |= read_corrections(layout)[label_id] | {"video": label["video"]}
+        label |= CORRECTIONS.read(layout)[label_id] | {"video": label["video"]}
     original = {name: label[f"original_{name}"] for name in _SPAN_AND_WORDS}
     given = {name: value for name, value in changes.items() if value is not None}
     corrected = _checked(label | (original if verdict == UNREVIEWED else given))
@@ -84,7 +77,7 @@ def correct(
     if verdict not in ("rejected", UNREVIEWED):
         is_unchanged = all(corrected[name] == original[name] for name in original)
         verdict = ADDED if _was_added(layout, label_id) else "accepted" if is_unchanged else "edited"
-    return corrected | save_correction(layout, corrected | {"verdict": verdict}, revision)
+    return corrected | CORRECTIONS.save(layout, corrected | {"verdict": verdict}, revision)
 
 
 def add_label(results: Results, layout: Layout, video: Row, span_and_words: dict[str, Any]) -> dict[str, Any]:
@@ -97,13 +90,13 @@ def add_label(results: Results, layout: Layout, video: Row, span_and_words: dict
         return correct(results, layout, label["label_id"], "accepted", span_and_words, None)
     label |= {f"original_{name}": label[name] for name in _SPAN_AND_WORDS}
     label |= _simplified(label["query"]) | {"verdict": ADDED}
-    saved = save_correction(layout, label, None)
+    saved = CORRECTIONS.save(layout, label)
     return saved | {"event_id": None, "confidence": 1, "duration_seconds": video["duration_seconds"]}
 
 
 def _was_added(layout: Layout, label_id: str) -> bool:
-    verdicts = [line.record["verdict"] for line in every_line(layout) if line.record["label_id"] == label_id]
-    return ADDED in verdicts
+    lines = CORRECTIONS.every_line(layout)
+    return any(line.subject == label_id and line.record["verdict"] == ADDED for line in lines)
 
 
 def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) -> dict[str, list[str]]:
@@ -117,7 +110,7 @@ def _nouns_and_verbs(results: Results, layout: Layout, label: dict[str, Any]) ->
         }
         if own := select(results, layout, _OWN_WORDS, values):
             return own[0]
-    for line in reversed(every_line(layout)):
+    for line in reversed(CORRECTIONS.every_line(layout)):
         earlier = line.record
         if earlier["label_id"] == label["label_id"] and earlier["query"] == label["query"]:
             return {"nouns": earlier["nouns"], "verbs": earlier["verbs"]}
@@ -136,9 +129,14 @@ def _checked(label: dict[str, Any]) -> dict[str, Any]:
         check_query(label["query"])
     except ValueError as error:
         raise MomentlabError(f"Cannot save: {error}.") from None
-    start = label["start_seconds"]
-    end = label["end_seconds"]
     duration = label["duration_seconds"]
+    check_span(label["start_seconds"], label["end_seconds"], duration)
+    return label | {
+        "query": " ".join(label["query"].split()),
+        "end_seconds": min(label["end_seconds"], duration),
+    }
+
+
+def check_span(start: float, end: float, duration: float) -> None:
     if not 0 <= start < min(end, duration) or not end <= duration + 0.01:
         raise MomentlabError(f"Cannot save {start} to {end}: a span runs forwards, within 0 to {duration} s.")
-    return label | {"query": " ".join(label["query"].split()), "end_seconds": min(end, duration)}

@@ -5,13 +5,13 @@ import os
 import signal
 import sys
 
-from momentlab.cli import running, reading  # isort: skip - they add the commands, in this order.
+from momentlab.cli import running, searching, reading  # isort: skip - they add the commands, in this order.
 from momentlab.cli.app import app
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.storage.processes import collect_less_often
 
-__all__ = ["main", "reading", "running"]
+__all__ = ["main", "reading", "running", "searching"]
 
 
 def main() -> None:

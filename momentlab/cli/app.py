@@ -12,6 +12,7 @@ app = typer.Typer(
 )
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PlainFlag = Annotated[bool, typer.Option("--plain", help="Use the embeddings, even if CARL is on.")]
 
 
 def _show_version(asked: bool) -> None:

@@ -3,13 +3,14 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
 
 from momentlab.console import printable, say
 from momentlab.formats.cells import as_text, plain_value, shortened
+from momentlab.search.moments import WEAK
 
 MOST_TABLE_ROWS = 10_000
 
@@ -18,14 +19,18 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, indent=2))
 
 
-def print_moments(moments: Sequence[Any]) -> None:
-    """Of a moment's boxes, the table has room for the middle one."""
+def print_moments(moments: Sequence[Any], also: Collection[str] = ()) -> None:
+    """`also` may name `query` and `happened_at`. Of the boxes, there is room for the middle one."""
     rows = [asdict(moment) for moment in moments]
     for row in rows:
         if (boxes := row.pop("boxes", None)) is not None:
             row["middle_box"] = [*boxes[len(boxes) // 2].values()][1:] if boxes else None
-    if rows:
-        print_table(list(rows[0]), [[*row.values()] for row in rows])
+        is_weak = row.get("probability") is not None and row["probability"] < WEAK
+        row["note"] = "marked right" if row.pop("mark", None) else "weak" if is_weak else None
+    hidden = {"query", "happened_at"}.difference(also)
+    names = [name for name in rows[0] if name not in hidden] if rows else []
+    if names := [name for name in names if any(row[name] is not None for row in rows)]:
+        print_table(names, [[row[name] for name in names] for row in rows])
 
 
 def print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

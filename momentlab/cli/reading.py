@@ -9,16 +9,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from momentlab.cli.app import JsonFlag, app
-from momentlab.cli.printing import print_json, print_moments, print_result, print_table
+from momentlab.cli.app import JsonFlag, PlainFlag, app
+from momentlab.cli.printing import print_json, print_result, print_table
 from momentlab.console import count, printable, say
 from momentlab.errors import MomentlabError
 from momentlab.storage.files import STANDARD_OUTPUT
 from momentlab.workspace import Workspace
 
 BoxesFlag = Annotated[bool, typer.Option("--boxes", help="Also say where in each sampled frame it is.")]
-PlainFlag = Annotated[bool, typer.Option("--plain", help="Use the embeddings, even if CARL is on.")]
-Sheet = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a contact sheet, .png or .jpg.")]
 
 
 @app.command()
@@ -43,52 +41,6 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
 
 
 @app.command()
-def search(
-    context: typer.Context,
-    sentence: Annotated[str | None, typer.Argument(help="What happens, in any language.")] = None,
-    picture: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Search by an example picture.")
-    ] = None,
-    video: Annotated[str | None, typer.Option(help="Search this video alone.")] = None,
-    top: Annotated[int, typer.Option(min=1, help="The most results to give.")] = 10,
-    closest: Annotated[
-        bool, typer.Option("--closest", help="Give the nearest, even if none matches.")
-    ] = False,
-    curve: Annotated[bool, typer.Option("--curve", help="Score each second of --video instead.")] = False,
-    words: Annotated[
-        bool, typer.Option("--words", help="As --curve, with CG-DETR's weight on each word.")
-    ] = False,
-    boxes: BoxesFlag = False,
-    clips: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Cut each result into an MP4 file.")
-    ] = None,
-    sheet: Sheet = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Find the moments that a sentence describes."""
-    from momentlab.formats.pictures import read_picture
-
-    if (sentence is None) == (picture is None):
-        raise MomentlabError("Give either a sentence or --picture FILE.")
-    query = read_picture(picture) if picture else sentence
-    if curve or words:
-        if video is None or boxes or clips or sheet:
-            raise MomentlabError("--curve and --words need --video, and give no boxes, clips or sheet.")
-        steps = context.obj.relevance(query, video, words)
-        return (
-            print_json(steps)
-            if as_json
-            else print_table(list(steps[0]), [[*step.values()] for step in steps])
-        )
-    moments = context.obj.search(query, video, top, closest, boxes)
-    if not moments:
-        say("Nothing matches. --closest shows the nearest anyway.")
-    if clips:
-        say(f"Wrote {count(len(moments.save_clips(clips)), 'clip')} to {clips}.")
-    return _show(moments, sheet, as_json, picture)
-
-
-@app.command()
 def align(
     context: typer.Context,
     a: Annotated[str, typer.Argument(help="A video of the library.")],
@@ -102,20 +54,6 @@ def align(
     if out == STANDARD_OUTPUT:
         return None
     return print_json(pairs) if as_json else print_table(list(pairs[0]), [[*pair.values()] for pair in pairs])
-
-
-@app.command()
-def similar(
-    context: typer.Context,
-    video: str,
-    seconds: float,
-    top: Annotated[int, typer.Option(min=1, help="The most results to give.")] = 10,
-    plain: PlainFlag = False,
-    sheet: Sheet = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Find the frames of other videos that are most like one frame."""
-    _show(context.obj.similar(video, seconds, top, plain), sheet, as_json)
 
 
 @app.command()
@@ -249,15 +187,6 @@ def _prompt(workspace: Workspace, revisions: dict[str, str], form: str) -> None:
             say("")
         except EOFError:
             return
-
-
-def _show(moments: Any, sheet: Path | None, as_json: bool, picture: Path | None = None) -> None:
-    if sheet:
-        moments.save_sheet(sheet, [picture] if picture else [])
-        if sheet == STANDARD_OUTPUT:
-            return None
-        say(f"Wrote {sheet}.")
-    return print_json([asdict(moment) for moment in moments]) if as_json else print_moments(moments)
 
 
 def _named(out: Path) -> str:

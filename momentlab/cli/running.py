@@ -86,9 +86,12 @@ def schedule(
         str | None, typer.Option(help="For --cron, such as Europe/Paris. Default: local.")
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For Prefect's page. Default: a free one.")] = 0,
+    commit: Annotated[
+        bool, typer.Option("--commit", help="Commit the workspace's own files after each run.")
+    ] = False,
 ) -> None:
     """Keep the workspace up to date on a schedule, until stopped."""
-    context.obj.schedule(cron, None if every is None else _seconds(every), timezone, port)
+    context.obj.schedule(cron, None if every is None else _seconds(every), timezone, port, commit)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 
 from momentlab.console import count, say
@@ -24,9 +25,10 @@ class Catalogue:
         """With `layout`, it looks out for videos that were replaced after these results were made."""
         self._originals = Originals(results, layout) if layout else None
         self.embeddings = results.parts("embeddings")
-        rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds"])
+        rows = read_rows(results.file("videos"), ["video", "video_id", "duration_seconds", "recorded_at"])
         self.ids = {row["video"]: row["video_id"] for row in rows if row["video_id"] in self.embeddings}
         self.durations = {row["video"]: row["duration_seconds"] for row in rows}
+        self.recorded_at = {row["video"]: row.get("recorded_at") for row in rows}
 
     @cached_property
     def names(self) -> VideoNames:
@@ -42,6 +44,12 @@ class Catalogue:
     def require(self, name: str) -> str:
         video = self.names.require(name)
         return self._originals.require_unchanged(video) if self._originals else video
+
+    def clock_time(self, video: str, seconds: float) -> str | None:
+        """When that second of the video was recorded, by this machine's clock."""
+        if began := self.recorded_at[video]:
+            return (began + timedelta(seconds=seconds)).astimezone().isoformat(timespec="seconds")
+        return None
 
     def replaced(self, videos: Iterable[str]) -> set[str]:
         return self._originals.leave_out_replaced(videos) if self._originals else set()

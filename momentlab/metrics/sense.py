@@ -45,6 +45,12 @@ def sense_of(sentence: str) -> Sense:
     return frozenset(stemmer("english").stemWords([_USUAL_WORD.get(word, word) for word in words]))
 
 
+def mentions_in(sentence: str) -> Sense:
+    """Its sense, with "person" if it speaks of anyone."""
+    is_of_someone = not ANYONE.isdisjoint(re.findall(r"[^\W_]+", sentence.lower()))
+    return sense_of(sentence) | {"person"} if is_of_someone else sense_of(sentence)
+
+
 def same_sense(first: str, second: str) -> bool:
     """One may add detail to the other, as "holding a red cup" does to "holding the cup"."""
     shorter, longer = sorted([sense_of(first), sense_of(second)], key=len)

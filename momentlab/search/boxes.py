@@ -1,6 +1,5 @@
 """Where in the picture a moment is: by the model if it can say, or else by the tube that fits the query."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -9,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from momentlab.errors import MomentlabError
+from momentlab.formats.sentences import plain_text
 from momentlab.library.stored import detector_labels, read_timeline, read_tubes
 from momentlab.metrics.sense import sense_of
 from momentlab.metrics.tracks import as_records, boxes_at
 from momentlab.models.backbones.detectors import load_detector
 from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.backbones.pretrained import Pretrained
+from momentlab.models.labelling.simplifier import is_english, named_things, subject_in
 from momentlab.models.labelling.tracking import Tube, best_tube, embed_crops, find_tubes, joined, subject_of
 from momentlab.models.labelling.vocabulary import SYNONYMS, embed_nouns, is_listed_person, starter_nouns
 from momentlab.models.query import Query
@@ -133,11 +134,9 @@ class Recogniser:
 
     def subject(self, query: Query) -> str | None:
         """An English noun, and the detector's if it has one for it. A picture, or "dancing", has none."""
-        from momentlab.models.labelling.simplifier import named_things, subject_in
-
         if not query.text:
             return None
-        if not _is_english(query.text):
+        if not is_english(plain_text(query.text).split()):
             return self._translated(query)
         label = subject_of(query.text, self._labels)
         noun = subject_in(query.text)
@@ -158,10 +157,8 @@ class Recogniser:
             return False
         crop = tube.middle_crop(steps)
         as_subject, as_labelled = embed_nouns(self._encoder, [subject, tube.label]) @ crop
-        if (
-            subject in self._labels and as_labelled >= as_subject
-        ):  # The detector had the choice, and is right.
-            return False
+        if subject in self._labels and as_labelled >= as_subject:
+            return False  # The detector had the choice, and is right.
         as_others = (self._noun_vectors @ crop)[[noun != subject for noun in self._nouns]]
         return bool((as_others > as_subject).sum() < LIKELIEST_NAMES)
 
@@ -176,12 +173,3 @@ class Recogniser:
     def _noun_vectors(self) -> np.ndarray:
         assert self._encoder
         return embed_nouns(self._encoder, self._nouns)
-
-
-def _is_english(sentence: str) -> bool:
-    """Whether most of its words are. The dictionary lacks the smallest, which have no sense of their own."""
-    from lemminflect import getAllLemmas
-
-    words = re.findall(r"[^\W\d_]+", sentence.lower())
-    known = [word for word in words if getAllLemmas(word) or not sense_of(word)]
-    return 2 * len(known) > len(words)

@@ -22,7 +22,7 @@ from momentlab.models.registry import MODELS, SIMILARITY, ModelSpec, model_spec
 from momentlab.models.timeline import Timeline
 from momentlab.models.training.checkpoints import Checkpoint, read_about
 from momentlab.search.moments import Moment
-from momentlab.search.relevance import Relevance
+from momentlab.search.relevance import GENERIC_SHARE
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results, Snapshot
 from momentlab.storage.tables import read_notes
@@ -30,8 +30,6 @@ from momentlab.storage.tables import read_notes
 # Predictions may overlap this much, as a second guess at the same moment is often the better one.
 PREDICTION_OVERLAP = 0.5
 KEPT_BYTES = 1 << 30  # Embeddings held in memory between queries: about 100 hours of video.
-SAMPLED_VIDEOS = 32
-SAMPLED_FRAMES = 16
 
 
 class Finder:
@@ -53,19 +51,17 @@ class Finder:
         return pkgutil.resolve_name(self.spec.load)(checkpoint, self.encoder)
 
     @cached_property
-    def relevance(self) -> Relevance:
-        # Ids are hashes, so the lowest are a random sample that does not depend on names.
-        by_id = self.catalogue.by_id
-        videos = [self.timeline(by_id[video_id][0]) for video_id in sorted(by_id)[:SAMPLED_VIDEOS]]
-        frames = [video.vectors[:: 1 + len(video) // SAMPLED_FRAMES] for video in videos]
-        return Relevance(embed_nouns(self.encoder, starter_nouns()), np.concatenate(frames))
+    def _average_noun(self) -> np.ndarray:
+        return embed_nouns(self.encoder, starter_nouns()).mean(axis=0)
 
     @cached_property
     def frames(self) -> dict[str, Path]:
         return self.results.parts("frames")
 
     def timeline(self, video: str) -> Timeline:
-        video_id = self.catalogue.ids[video]
+        return self.timeline_of(self.catalogue.ids[video])
+
+    def timeline_of(self, video_id: str) -> Timeline:
         if video_id not in self._timelines:
             frames = self.frames[video_id] if self.spec.needs_frames else None
             name = self.catalogue.by_id[video_id][0]
@@ -73,11 +69,7 @@ class Finder:
         return self._timelines[video_id]
 
     def read_sentences(self, sentences: Sequence[str]) -> list[Query]:
-        try:
-            for sentence in sentences:
-                check_query(sentence)
-        except ValueError as error:
-            raise MomentlabError(f"Cannot search: {error}.") from None
+        check_sentences(sentences)
         if not self.matches_text:
             return [Query(sentence, None) for sentence in sentences]
         return make_queries(sentences, self.encoder.embed_texts)
@@ -98,20 +90,18 @@ class Finder:
         for (start, end), confidence in model.locate(timeline, query, most_overlap):
             yield ScoredSpan((round(start, 3), round(end, 3)), confidence)
 
-    def moments(self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP) -> Iterator[Moment]:
-        """The model's spans. No score is above an earlier one, so that sorting keeps the model's order."""
+    def moments(self, video: str, query: Query) -> Iterator[Moment]:
+        """The model's spans and its confidence, lowered where need be so that sorting keeps its order."""
         ceiling = np.inf
-        for span, score in self.locate(video, query, most_overlap):
-            if self.matches_text:
-                score = self.relevance.of_span(self.timeline(video), query, span)
-            ceiling = min(ceiling, score)
+        for span, confidence in self.locate(video, query):
+            ceiling = min(ceiling, confidence)
             yield Moment(video, *span, round(ceiling, 4))
 
     def curve(self, video: str, query: Query) -> np.ndarray:
-        """A score for each step, on the scale of `moments` wherever a text encoder matches the features."""
+        """A score for each step, to compare with the same video's others."""
         timeline = self.timeline(video)
         if self.matches_text:
-            return timeline.vectors @ self.relevance.probe(query)
+            return timeline.vectors @ (query.matched_vector - GENERIC_SHARE * self._average_noun)
         if self.spec.gives_saliency:
             return self.model.answer(timeline, query).saliency
         inside = np.zeros(len(timeline))  # The other models say no more than where their span is.
@@ -140,6 +130,14 @@ class Finder:
         attention = self.model.answer(self.timeline(video), query).attention
         words = self.encoder.words_of(query.text)
         return [(word, attention[:, tokens].sum(axis=1)) for word, tokens in words]
+
+
+def check_sentences(sentences: Sequence[str]) -> None:
+    try:
+        for sentence in sentences:
+            check_query(sentence)
+    except ValueError as error:
+        raise MomentlabError(f"Cannot search: {error}.") from None
 
 
 def _usable_model(results: Results, catalogue: Catalogue) -> ModelSpec:

@@ -32,11 +32,8 @@ class Index:
             _build(path, list(parts.values()))
             self._batches = _open(path)
 
-    def best(self, probe: np.ndarray, most: int) -> list[tuple[str, float]]:
-        """The ids of the videos with the highest peaks, with those peaks, in no order."""
-        peaks = self.peaks(probe)
-        leading = np.argpartition(-peaks, min(most, len(peaks) - 1))[:most]
-        return [(self._video_ids[place], peaks[place]) for place in leading]
+    def peaks_by_id(self, probe: np.ndarray) -> dict[str, float]:
+        return dict(zip(self._video_ids, self.peaks(probe).tolist(), strict=True))
 
     def peaks(self, probe: np.ndarray) -> np.ndarray:
         """For each video, about the highest product of `probe` with two steps in a row."""

@@ -1,97 +1,157 @@
-"""Searching a whole library: rank the videos by their best frames, then let the model place the moments."""
+"""Searching a library: rank the videos by their best frames, then let the model place the moments."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from momentlab.library.selection import Parts
 from momentlab.models.query import Query
+from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder
-from momentlab.search.moments import Moment
+from momentlab.search.question import Question
+from momentlab.search.relevance import GENERIC_SHARE, scale_of
+from momentlab.search.weigher import MOST_RAISED, Answer, Found, Weigher
+from momentlab.storage.marks import WRONG
 
 if TYPE_CHECKING:
     from momentlab.search.index import Index
 
 SHORTLIST = 100
 SPANS_TRIED_FOR_EACH_RESULT = 3
-DIRECTION_SLACK = 0.015  # What a moment that goes the right way may score above its best frames.
+# These are in log odds.
+SLACK = 0.3  # What a span may have over the best step in its context.
+DIRECTION_SLACK = 1.3
+REAL_PEAK = 2  # A span that is so much better than its neighbour is not just more of it.
 # A library within both is quick enough to read whole.
 UNINDEXED_VIDEOS = 200
 UNINDEXED_SECONDS = 5 * 3600
 
 
 class Ranker:
-    def __init__(self, finder: Finder) -> None:
-        self.finder = finder
+    def __init__(self, finder: Finder, weigher: Weigher) -> None:
+        self._finder = finder
+        self._weigher = weigher
 
-    def search(self, query: Query, videos: Sequence[str] | None, top: int, closest: bool) -> list[Moment]:
-        """The best `top` moments of `videos`, or of all. Unless `closest`, only those that match well."""
-        finder = self.finder
-        least = -np.inf if closest or not finder.matches_text else finder.relevance.least_score(query)
-        slack = 1e-4 if query.direction is None else DIRECTION_SLACK
-        best: list[Moment] = []
+    def best(
+        self,
+        question: Question,
+        lesson: Lesson,
+        parts: Parts | None,
+        top: int,
+        least: float,
+        least_more: float,
+    ) -> list[tuple[str, Found]]:
+        """The `top` moments by their odds. A video's best needs `least`, and its others `least_more`."""
+        has_direction = question.wanted and question.wanted.query.direction
+        slack = DIRECTION_SLACK if has_direction else SLACK
+        best: list[tuple[str, Found]] = []
 
         def bar() -> float:
-            return max(least, best[-1].score) if len(best) == top else least
+            return max(least, best[-1][1].odds) if len(best) == top else least
 
-        for video, peak in self._shortlist(query, videos, SHORTLIST + top):
-            if peak + slack < bar():  # A span's mean is no higher than its best frames.
-                break
-            if finder.catalogue.replaced([video]):
-                continue
-            for moment in self._occurrences(video, query, top, lambda: bar() - slack):
-                if moment.score < bar():
+        for shortlist in self._shortlists(question, lesson, parts, SHORTLIST + top):
+            peaks = {video: self._peak(self._answer(question, lesson, parts, video)) for video in shortlist}
+            for video in sorted(peaks, key=lambda video: (-peaks[video], video)):
+                if peaks[video] + slack < bar():
                     break
-                best = sorted([*best, moment], key=lambda found: -found.score)[:top]
+                if self._finder.catalogue.replaced([video]):
+                    continue
+                answer = self._answer(question, lesson, parts, video)
+                moments = self._moments(video, answer, top, lambda: max(bar(), least_more) - slack)
+                for place, found in enumerate(moments):
+                    if found.odds >= (max(bar(), least_more) if place else bar()):
+                        best.append((video, found))
+                best = sorted(best, key=lambda pair: -pair[1].odds)[:top]
+            # The index knows nothing of what is unwanted, so its next videos may be the answer.
+            if len(best) == top or not question.unwanted:
+                break
         return best
 
-    def _shortlist(self, query: Query, videos: Sequence[str] | None, most: int) -> list[tuple[str, float]]:
-        """The `most` videos with the best frames, best first, and what those frames score."""
-        finder = self.finder
-        candidates = videos or finder.catalogue.ids
-        if not finder.matches_text:
-            return [(video, np.inf) for video in candidates]
-        if videos is None and self._index:
-            leading = self._index.best(finder.relevance.probe(query), most)
-            names = finder.catalogue.by_id
-            peaks = {video: peak for video_id, peak in leading for video in names.get(video_id, [])}
-        else:
-            peaks = {video: finder.curve(video, query).max() for video in candidates}
-        return sorted(peaks.items(), key=lambda pair: (-pair[1], pair[0]))[:most]
+    def _answer(self, question: Question, lesson: Lesson, parts: Parts | None, video: str) -> Answer:
+        within = parts[video] if parts else None
+        return self._weigher.answer(question, lesson, self._finder.catalogue.ids[video], within)
 
-    def _occurrences(self, video: str, query: Query, most: int, bar: Callable[[], float]) -> Iterator[Moment]:
-        """A video's moments, less those that are only more of one already given."""
-        timeline = self.finder.timeline(video)
-        curve = self.finder.curve(video, query)
-        moments = self.finder.moments(video, query, most_overlap=0)
-        given: list[slice] = []
-        rest = curve.copy()
-        for moment in islice(moments, SPANS_TRIED_FOR_EACH_RESULT * most):
-            steps = timeline.steps_of(moment.start_seconds, moment.end_seconds)
-            if all(_valley_between(curve, steps, other) for other in given):
-                given.append(steps)
-                yield moment
+    @staticmethod
+    def _peak(answer: Answer) -> float:
+        step = answer.odds.argmax()
+        return answer.on(*answer.video.edges[step : step + 2]).odds
+
+    def _shortlists(
+        self, question: Question, lesson: Lesson, parts: Parts | None, size: int
+    ) -> Iterator[list[str]]:
+        """A large library's videos, the likeliest first. Those with a mark take no place from the others."""
+        catalogue = self._finder.catalogue
+        videos = list(catalogue.ids if parts is None else parts)
+        seconds = sum(catalogue.durations[video] for video in videos)
+        is_small = len(videos) <= UNINDEXED_VIDEOS and seconds <= UNINDEXED_SECONDS
+        if is_small or not self._index:
+            yield videos
+            return
+        peaks = self._index.peaks_by_id(self._probe(question, lesson))
+        peaks |= dict.fromkeys(lesson.marks, np.inf)
+        videos.sort(key=lambda video: -peaks[catalogue.ids[video]])
+        size += len(lesson.marks)
+        yield from (videos[first : first + size] for first in range(0, len(videos), size))
+
+    def _probe(self, question: Question, lesson: Lesson) -> np.ndarray:
+        """The vector whose product with a frame goes most nearly as its odds."""
+        average_noun = self._weigher.rivals.nouns.mean(axis=0)
+        claim = question.wanted
+        if claim is None:
+            probe = average_noun - np.mean([one.query.matched_vector for one in question.unwanted], axis=0)
+        elif claim.is_thing:
+            probe = claim.nouns[0] - average_noun
+        else:
+            probe = claim.query.matched_vector - GENERIC_SHARE * average_noun * bool(claim.query.text)
+        return probe if lesson.weights is None else probe + lesson.weights / scale_of(question).slope
+
+    def _moments(self, video: str, answer: Answer, most: int, bar: Callable[[], float]) -> list[Found]:
+        """A video's moments, best first."""
+        claim = answer.question.wanted
+        if claim is None or answer.question.unwanted:  # A model's spans would run over what is ruled out.
+            moments = list(answer.occurrences(min(bar(), answer.odds.max() - SLACK) - MOST_RAISED))
+        else:
+            query = replace(claim.query, within=(answer.video.edges[0], answer.video.edges[-1]))
+            moments = [
+                found for found in self._placed(video, query, answer, most, bar) if found.mark != WRONG
+            ]
+        return sorted(moments, key=lambda found: -found.odds)
+
+    def _placed(
+        self, video: str, query: Query, answer: Answer, most: int, bar: Callable[[], float]
+    ) -> Iterator[Found]:
+        """The model's spans, less those that are only more of one already given."""
+        spans = self._finder.locate(video, query, most_overlap=0)
+        given: list[tuple[slice, float]] = []
+        rest = answer.odds.copy()
+        for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * most):
+            steps = answer.video.steps_of(*span)
+            found = answer.on(*span)
+            if all(
+                found.odds > odds + REAL_PEAK or valley_between(answer.odds, steps, other)
+                for other, odds in given
+            ):
+                given.append((steps, found.odds))
+                yield found
             rest[steps] = -np.inf
-            if self.finder.matches_text and rest.max() < bar():
+            if rest.max() < min(bar(), max(odds for _, odds in given)):
                 return
 
     @cached_property
     def _index(self) -> "Index | None":
-        catalogue = self.finder.catalogue
-        seconds = sum(catalogue.durations[video] for video in catalogue.ids)
-        if len(catalogue.ids) <= UNINDEXED_VIDEOS and seconds <= UNINDEXED_SECONDS:
-            return None
         from momentlab.search.index import Index
 
         with suppress(OSError):  # With no right or room to write it, every embedding is read instead.
-            return Index(self.finder.layout.local / "index", catalogue.embeddings)
+            return Index(self._finder.layout.local / "index", self._finder.catalogue.embeddings)
         return None
 
 
-def _valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:
+def valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:
     """Whether the thing stops between two spans: the curve falls over halfway to its floor."""
     between = curve[min(one.stop, other.stop) : max(one.start, other.start)]
     weaker = min(curve[one].mean(), curve[other].mean())

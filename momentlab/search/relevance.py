@@ -1,39 +1,136 @@
-"""How well frames answer a query, on one scale for every video, and how well is well enough."""
+"""How well frames answer a question, as the log odds that they show it. docs/models.md has the method."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from momentlab.models.query import Query
+from momentlab.models.labelling.vocabulary import LOGIT_SCALE
 from momentlab.models.timeline import Timeline
-from momentlab.models.vectors import unit
+from momentlab.models.vectors import softmax
+from momentlab.search.background import Background
+from momentlab.search.question import Claim, Question
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Between log odds and a score, which is a cosine with corrections."""
+
+    even_score: float  # Where a moment is as likely right as wrong.
+    slope: float
+
+    def odds(self, scores: np.ndarray) -> np.ndarray:
+        return self.slope * (scores - self.even_score)
+
+    def score(self, odds: float) -> float:
+        return round(self.even_score + odds / self.slope, 4)
+
+
+SENTENCE = Scale(0.12, 70)
+THING = Scale(0.09, 140)
+PICTURE = Scale(0.85, 30)  # Any two pictures are far more alike than a picture and a sentence.
+RULED_OUT = -20.0
 
 # Part of any sentence's vector says only "this is a caption", and favours the same frames for all.
-GENERIC_SHARE = 0.25
-THRESHOLD_DEVIATIONS = 2.75
-PICTURE_THRESHOLD = 0.75
-DIRECTION_WEIGHT = 0.5
+GENERIC_SHARE = 0.3
+MOST_GENERIC = 8  # SigLIP's frames stay below this. All of what CLIP's have beyond it is taken off.
+IN_VIEW = -2.7  # The presence at which a noun is as likely in view as not.
+IN_SCENE = -4.0  # Things beside the subject are less plain to see.
+SCENE_STEPS = 60
+
+# These are in log odds.
+SAID_OF_THING = 0.7
+SAID_OF_SENTENCE = 1.5
+MISSING_NOUN = 0.4  # For each logit that it lacks.
+FALLING_SHORT = 0.7  # The same, against the best of the video.
+DIRECTION_WEIGHT = 35
+
+CONTEXT_SECONDS = 15
+CONTEXT_TEMPERATURE = 2.5
 
 
-class Relevance:
-    def __init__(self, nouns: np.ndarray, frames: np.ndarray) -> None:
-        """`nouns` embeds a list of everyday things, and `frames` is a sample of the library."""
-        self._generic = GENERIC_SHARE * nouns.mean(axis=0)
-        # Nearly all of these pairs are unrelated, so they show what this model's "no" looks like.
-        unrelated = frames @ unit(nouns - self._generic).T
-        self._threshold = float(unrelated.mean() + THRESHOLD_DEVIATIONS * unrelated.std())
+def scale_of(question: Question) -> Scale:
+    claim = question.wanted
+    if claim is None:
+        return SENTENCE
+    return THING if claim.is_thing else SENTENCE if claim.query.text else PICTURE
 
-    def probe(self, query: Query) -> np.ndarray:
-        """The vector whose product with a frame's embedding is the frame's score."""
-        return unit(query.matched_vector - self._generic) if query.text else query.matched_vector
 
-    def least_score(self, query: Query) -> float:
-        # Any two pictures are far more alike than a picture and a sentence.
-        return self._threshold if query.text else PICTURE_THRESHOLD
+def step_odds(question: Question, video: Timeline, background: Background) -> np.ndarray:
+    """A step that probably shows something unwanted is ruled out."""
+    parts = [-_claim_odds(claim, video, background) for claim in question.unwanted]
+    is_allowed = np.all([part > 0 for part in parts], axis=0)
+    if question.wanted:
+        parts.append(_claim_odds(question.wanted, video, background))
+    # For all of them to hold, the chances that each fails add up.
+    odds = -np.logaddexp.reduce(np.negative(parts))
+    return np.where(is_allowed, odds.clip(min=RULED_OUT + 1), RULED_OUT)
 
-    def of_span(self, video: Timeline, query: Query, span: tuple[float, float]) -> float:
-        frames = video.vectors[video.steps_of(*span)]
-        score = frames.mean(axis=0) @ self.probe(query)
-        half = len(frames) // 2
-        if query.direction is not None and half:
-            change = (frames[-half:] - frames[:half]).mean(axis=0)
-            score += DIRECTION_WEIGHT * change @ query.direction
-        return float(score)
+
+def span_odds(question: Question, video: Timeline, odds: np.ndarray, steps: slice) -> float:
+    """Mostly those of its best steps. What is around it can raise a sentence's, and so can its direction."""
+    inside = odds[steps]
+    own = float(softmax(inside) @ inside)
+    claim = question.wanted
+    if claim is None or scale_of(question) is not SENTENCE or own <= RULED_OUT:
+        return own
+    return max(own, _in_context(claim, video, odds, steps)) + _progress(claim, video, steps)
+
+
+def presence(nouns: np.ndarray, frames: np.ndarray, background: Background) -> np.ndarray:
+    """For each noun and frame, the noun's logit against all the everyday nouns together."""
+    return LOGIT_SCALE * nouns @ frames.T - background.any_noun
+
+
+def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.ndarray:
+    if not claim.query.text:
+        return PICTURE.odds(video.vectors @ claim.query.matched_vector)
+    said = background.share_said(claim.words)
+    if claim.is_thing:
+        [in_view] = presence(np.array(claim.nouns), video.vectors, background)
+        return THING.slope / LOGIT_SCALE * (in_view - IN_VIEW) + SAID_OF_THING * said
+    logits = LOGIT_SCALE * video.vectors @ claim.query.matched_vector
+    generic = background.generic - (1 - GENERIC_SHARE) * background.generic.clip(max=MOST_GENERIC)
+    odds = SENTENCE.odds((logits - generic) / LOGIT_SCALE) + SAID_OF_SENTENCE * said
+    # An empty road is more like "a car passes" than like anything else, but for "an empty road".
+    odds += _short_of_best(logits - background.emptiness)
+    if claim.nouns:
+        nouns = presence(np.array(claim.nouns), video.vectors, background)
+        odds += MISSING_NOUN * (_best_nearby(nouns).min(axis=0) - IN_SCENE).clip(max=0)
+        if claim.subject is not None:
+            odds += _short_of_best(nouns[0] - IN_VIEW)
+    return odds
+
+
+def _short_of_best(lead: np.ndarray) -> np.ndarray:
+    """A lead below zero counts against a step only as far as its own video does better elsewhere."""
+    lacking = lead.clip(max=0)
+    return FALLING_SHORT * (lacking - lacking.max())
+
+
+def _best_nearby(values: np.ndarray) -> np.ndarray:
+    """Whoever stands at a table draws the model's eye from it, so the table may be seen before or after."""
+    steps = values.shape[1]
+    blocks = np.maximum.reduceat(values, np.arange(0, steps, SCENE_STEPS), axis=1)
+    padded = np.pad(blocks, [(0, 0), (1, 1)], mode="edge")
+    widened = np.maximum.reduce([padded[:, :-2], blocks, padded[:, 2:]])
+    return widened[:, np.arange(steps) // SCENE_STEPS]
+
+
+def _in_context(claim: Claim, video: Timeline, odds: np.ndarray, steps: slice) -> float:
+    """Different views that all fit a sentence are worth more than one, as their noise cancels."""
+    middle = video.middles[steps.start + odds[steps].argmax()]
+    around = video.steps_of(middle - CONTEXT_SECONDS, middle + CONTEXT_SECONDS)
+    levels = odds[around].clip(max=odds[steps].max())  # A better moment nearby is another result.
+    weights = softmax(levels / CONTEXT_TEMPERATURE)
+    pooled = weights.astype(np.float32) @ video.vectors[around]
+    gain = (pooled @ claim.query.matched_vector) * (1 / max(float(np.linalg.norm(pooled)), 0.5) - 1)
+    return float(weights @ levels + SENTENCE.slope * gain)
+
+
+def _progress(claim: Claim, video: Timeline, steps: slice) -> float:
+    frames = video.vectors[steps]
+    half = len(frames) // 2
+    direction = claim.query.direction_in(frames) if half else None
+    if direction is None:
+        return 0
+    return DIRECTION_WEIGHT * float((frames[-half:] - frames[:half]).mean(axis=0) @ direction)

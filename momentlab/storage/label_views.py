@@ -1,16 +1,15 @@
 """The views that change without a run: `corrections`; `labels`, which has them applied; `label_precision`."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import duckdb
 
 from momentlab.metrics.sense import same_sense
-from momentlab.storage.corrections import COLUMNS, UNREVIEWED, read_corrections
+from momentlab.storage.corrections import CORRECTIONS, UNREVIEWED
 from momentlab.storage.layout import Layout
-from momentlab.storage.sql import fetch
+from momentlab.storage.sql import fetch, save_rows
 
 LABEL_ID = "md5(concat_ws('|', video_id, start_seconds, end_seconds, query))[:16]"
 LEAST_JUDGED = 0.9  # So much of a sample must have a verdict. The rest was skipped.
@@ -83,9 +82,8 @@ from wilson order by band is null desc, sureness desc
 
 
 def add_label_views(connection: duckdb.DuckDBPyConnection, layout: Layout) -> None:
-    rows = list(read_corrections(layout).values())
-    connection.execute("attach ':memory:' as _saved")  # Out of the way of `show tables`.
-    _save(connection, "lines", COLUMNS | {"revision": "bigint"}, rows)
+    rows = list(CORRECTIONS.read(layout).values())
+    save_rows(connection, "lines", {**CORRECTIONS.columns, "revision": "bigint"}, rows)
     connection.execute(_CORRECTIONS)
     note_settled(connection, "pseudo_labels")
     connection.execute(_LABELS)
@@ -100,7 +98,7 @@ def note_settled(connection: duckdb.DuckDBPyConnection, table: str) -> None:
     is_dense = table != "pseudo_labels"
     pairs = (pair for group in overlaps.values() for pair in _settled(group, is_dense))
     columns = {"label_id": "varchar", "draft_id": "varchar", "event_id": "bigint", "place": "bigint"}
-    _save(connection, table, columns, [pair | {"place": place} for place, pair in enumerate(pairs)])
+    save_rows(connection, table, columns, [pair | {"place": place} for place, pair in enumerate(pairs)])
 
 
 def _settled(pairs: Sequence[dict[str, Any]], is_dense: bool) -> Iterator[dict[str, Any]]:
@@ -116,10 +114,3 @@ def _settled(pairs: Sequence[dict[str, Any]], is_dense: bool) -> Iterator[dict[s
         wordings = {pair["original_query"], pair["query"]}
         if pair["shared"] >= seconds / 2 and any(same_sense(pair["draft_query"], one) for one in wordings):
             yield pair
-
-
-def _save(
-    connection: duckdb.DuckDBPyConnection, name: str, columns: Mapping[str, str], rows: Sequence[Mapping]
-) -> None:
-    parsed = f"unnest(from_json($1, '{json.dumps([columns])}'), max_depth := 2)"
-    connection.execute(f"create table _saved.{name} as select {parsed}", [json.dumps(rows)])

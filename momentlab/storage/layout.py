@@ -17,7 +17,8 @@ FORMAT_FIELD = "momentlab_format"
 
 STAGE_COMMAND = "momentlab stage"  # It tells our stages in DVC's files from those that the user added.
 
-LABEL_VIEWS = ("corrections", "labels", "label_precision")  # No stage makes these.
+LABEL_VIEWS = ("corrections", "labels", "label_precision")
+VIEWS = (*LABEL_VIEWS, "marks")  # No stage makes these.
 
 # The file of no rows in a per-video table's folder, which holds its schema and its notes.
 HEADER = "header.parquet"
@@ -83,6 +84,10 @@ class Layout:
         return self.home / "corrections.jsonl"
 
     @property
+    def marks(self) -> Path:
+        return self.home / "marks.jsonl"
+
+    @property
     def local(self) -> Path:
         return self.home / ".momentlab"
 
@@ -95,7 +100,8 @@ class Layout:
         """The files and folders that make up the workspace."""
         settings = ("params.yaml", "dvc.yaml", ".dvc", ".dvcignore", ".gitignore", "data/.gitignore")
         results = ("dvc.lock", "data/keys", *OUTPUT_PATHS.values())
-        return [self.local, self.corrections, *(self.root / name for name in (*settings, *results))]
+        versioned = [self.root / name for name in (*settings, *results)]
+        return [self.local, self.corrections, self.marks, *versioned]
 
     @property
     def is_disk_full(self) -> bool:

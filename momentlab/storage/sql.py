@@ -1,8 +1,9 @@
 """DuckDB views over a snapshot's files. There is no database file, so readers block nobody."""
 
 import glob
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,21 @@ import duckdb
 from momentlab.console import say
 from momentlab.errors import MomentlabError, suggest
 from momentlab.stages import MAKERS, OUTPUTS, TABLES
-from momentlab.storage.layout import FORMAT_FIELD, LABEL_VIEWS, Layout, check_format
+from momentlab.storage.layout import FORMAT_FIELD, LABEL_VIEWS, VIEWS, Layout, check_format
+from momentlab.storage.marks import MARKS, read_marks
 from momentlab.storage.results import Results
 
-NAMES = (*TABLES, *LABEL_VIEWS)
+NAMES = (*TABLES, *VIEWS)
+CONFINED_MEMORY = "1GB"
 _NO_TABLE = r"Catalog Error: Table with name \W?(?:\w+\.)?(\w+)\W? does not exist"
+_FROM_SEARCH = r"executing the UDF: MomentlabError: (.*?)\n+At:"
 _ABOUT_CATALOGUE = r"show$|information_schema$|duckdb_|pg_|sqlite_"
+# A video is known by its content, so a mark follows it when it is renamed.
+_MARKS = """
+create view marks as
+select saved.* replace (coalesce(videos.video, saved.video) as video)
+from _saved.marks as saved left join videos using (video_id)
+"""
 
 
 def connect(
@@ -39,10 +49,32 @@ def connect(
         from momentlab.storage.label_views import add_label_views
 
         add_label_views(connection, layout)
+    if is_needed("marks") and snapshots["main"].has("videos"):
+        save_rows(connection, "marks", MARKS.columns, read_marks(layout))
+        connection.execute(_MARKS)
     return connection
 
 
-def files_for(results: Results, query: str) -> list[Path]:
+def confine(connection: duckdb.DuckDBPyConnection, results: Results, query: str) -> None:
+    """From now on it has no files but those of the tables that `query` names."""
+    files = [str(path) for path in _files_for(results, query)]
+    connection.execute("set allowed_paths = $1", [sorted({*files, *map(glob.escape, files)})])
+    connection.execute(
+        f"set temp_directory = ''; set memory_limit = '{CONFINED_MEMORY}'; set enable_progress_bar = false; "
+        "set enable_external_access = false; set lock_configuration = true; begin transaction read only"
+    )
+
+
+def save_rows(
+    connection: duckdb.DuckDBPyConnection, name: str, columns: Mapping[str, str], rows: Sequence[Mapping]
+) -> None:
+    """Make the table `_saved.NAME`, which is out of the way of `show tables`."""
+    parsed = f"unnest(from_json($1, '{json.dumps([columns])}'), max_depth := 2)"
+    connection.execute("attach if not exists ':memory:' as _saved")
+    connection.execute(f"create table _saved.{name} as select {parsed}", [json.dumps(rows)])
+
+
+def _files_for(results: Results, query: str) -> list[Path]:
     """Every file that the views for `query` read."""
     is_needed = _needs_of(query)
     files: list[Path] = []
@@ -69,6 +101,8 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
+        if ours := re.search(_FROM_SEARCH, str(error), re.DOTALL):
+            raise MomentlabError(ours[1]) from None
         absent = re.match(_NO_TABLE, str(error))
         if not absent:
             raise MomentlabError(str(error)) from None
@@ -90,6 +124,8 @@ def _needs_of(query: str | None) -> Callable[[str], bool]:
         return lambda table: True
     if words.intersection(LABEL_VIEWS):
         words |= {"videos", "pseudo_labels"}
+    if "marks" in words:
+        words.add("videos")
     return words.__contains__
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from momentlab.declarations import INSTANT
 from momentlab.errors import MomentlabError
 from momentlab.stages import OUTPUTS
 from momentlab.storage.files import replacing
@@ -24,7 +25,7 @@ def _arrow_type(kind: Any) -> pa.DataType:
         return pa.list_(_arrow_type(kind[0]))
     if isinstance(kind, dict):
         return pa.struct({name: _arrow_type(inner) for name, inner in kind.items()})
-    return pa.type_for_alias(kind)
+    return pa.timestamp("us", "UTC") if kind == INSTANT else pa.type_for_alias(kind)
 
 
 SCHEMAS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from momentlab.stages import TABLES
-from momentlab.storage.layout import LABEL_VIEWS
+from momentlab.storage.layout import VIEWS
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def by_name(tables: Iterable[UserTable]) -> dict[str, UserTable]:
     """A table is called after its file, or where that name is taken, after its whole path under `data/`."""
     tables = list(tables)
     stems = [_identifier(PurePosixPath(table.path).stem) for table in tables]
-    uses = Counter([*TABLES, *LABEL_VIEWS, *stems])
+    uses = Counter([*TABLES, *VIEWS, *stems])
     return {
         stem if uses[stem] == 1 else _identifier(table.path.removeprefix("data/")): table
         for stem, table in zip(stems, tables, strict=True)

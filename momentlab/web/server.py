@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 
 from momentlab.console import say
 from momentlab.errors import MomentlabError
-from momentlab.storage.corrections import ConflictError
+from momentlab.storage.journal import ConflictError
 from momentlab.web import json_routes, media_routes
 from momentlab.web.guard import Guard, is_loopback
 from momentlab.web.site import Site

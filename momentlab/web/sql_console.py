@@ -1,24 +1,24 @@
 """The SQL console. Each query has a process of its own, which can only read the tables, and not for long."""
 
-import glob
 import json
 import subprocess
 import sys
 from typing import Any
 
 from momentlab import limits
+from momentlab.api.sql_search import add_search
 from momentlab.errors import MomentlabError
 from momentlab.formats.cells import plain_value, shortened
 from momentlab.storage.layout import Layout
+from momentlab.storage.reading_sql import check_only_reads
 from momentlab.storage.results import Snapshot
-from momentlab.storage.sql import connect, files_for, plain_errors
-from momentlab.web.reading_sql import check_only_reads
+from momentlab.storage.sql import confine, connect, plain_errors
+from momentlab.workspace import Workspace
 
 MOST_ROWS = 500
 MOST_CHARACTERS = 2000
 MOST_PLAN_CHARACTERS = 200_000
 PLAN_COLUMNS = ["explain_key", "explain_value"]
-MEMORY = "1GB"
 
 
 def run(layout: Layout, query: str) -> dict[str, Any]:
@@ -42,12 +42,8 @@ def _answer(layout: Layout, query: str) -> dict[str, Any]:
     connection = connect({"main": snapshot}, layout, query)
     connection.extract_statements(query)  # A slip of the keys is a syntax error, not an attempt to write.
     check_only_reads(query)
-    files = [str(path) for path in files_for(snapshot, query)]
-    connection.execute("set allowed_paths = $1", [sorted({*files, *map(glob.escape, files)})])
-    connection.execute(
-        f"set temp_directory = ''; set memory_limit = '{MEMORY}'; set enable_progress_bar = false; "
-        "set enable_external_access = false; set lock_configuration = true; begin transaction read only"
-    )
+    add_search(connection, Workspace(layout.root), query)
+    confine(connection, snapshot, query)
     result = connection.execute(query)
     columns = [column[0] for column in result.description]
     rows = result.fetchmany(MOST_ROWS + 1)

@@ -21,6 +21,7 @@ from momentlab.storage.hashes import signature
 from momentlab.storage.processes import Process, exit_with
 from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row
+from momentlab.video.dates import recorded_at
 from momentlab.video.decord_reader import DistrustError, decord_frames
 from momentlab.video.opening import SystemReadError, UnreadableError, reading_errors
 from momentlab.video.reader import DecodedFrame, open_video
@@ -127,6 +128,7 @@ def _read(
     params = request.params
     with reading_errors(), open_video(request.path, params.long_side, _extend_deadline) as video:
         header_seconds = video.recording.header_seconds
+        began = recorded_at(video.recording.stream.metadata | video.recording.container.metadata)
         rate = per_second or sampling_rate(params.per_second, header_seconds)
         if reader == "decord":
             frames = decord_frames(video, params.long_side)
@@ -145,6 +147,7 @@ def _read(
             height=video.size[1],
             frames=row["frame"] + 1,
             reader=reader,
+            recorded_at=began and began.isoformat(),
         )
 
 

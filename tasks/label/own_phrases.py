@@ -1,9 +1,8 @@
 """Labels from the user's own list, `label.phrases`."""
 
-from momentlab import limits
 from momentlab.console import progress
 from momentlab.errors import MomentlabError
-from momentlab.formats.phrase_files import read_phrases
+from momentlab.formats.phrase_files import phrases_in
 from momentlab.library.stored import matches_text
 from momentlab.metrics.spans import iou
 from momentlab.models.query import UNMATCHED
@@ -19,14 +18,7 @@ def labels_from_phrases(job: Job) -> dict[str, list[Row]]:
 
     if not matches_text(job.inputs):
         raise MomentlabError(f"label.phrases {UNMATCHED}")
-    given = job.params.label.phrases
-    phrases = list(
-        dict.fromkeys(read_phrases(job.layout.resolve(given)) if isinstance(given, str) else given)
-    )
-    if len(phrases) > limits.PHRASES:
-        raise MomentlabError(
-            f"label.phrases has {len(phrases):,} phrases, and the limit is {limits.PHRASES:,}."
-        )
+    phrases = phrases_in("label.phrases", job.params.label.phrases, job.layout.resolve)
     words = {phrase: simplify(phrase) for phrase in phrases}
     subjects = {phrase: subject_in(phrase) for phrase in phrases}
     rivals = rivals_of(job)

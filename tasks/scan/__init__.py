@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from momentlab.console import count, progress, say
@@ -58,13 +59,27 @@ def changed_videos(layout: Layout, params: Scan, hashes: Hashes) -> list[str]:
 
 
 def _write_files(layout: Layout, rows: Sequence[Row]) -> None:
-    changes = _differences(_last_rows(layout), rows)
+    last = _last_rows(layout)
+    changes = _differences(last, rows)
     notes = _notes(layout, "files")
     if _notes(layout, "videos").get("postponed"):
         # DVC runs `frames` again only for a list that it has never seen.
         notes = {"attempt": notes.get("attempt", 0) + 1}
-    write_table(layout.output("files"), "files", rows, notes)
+    write_table(layout.output("files"), "files", _with_first_times(rows, last), notes)
     say("; ".join([f"scan: {count(len(rows), 'file')}", *changes]))
+
+
+def _with_first_times(rows: Sequence[Row], last: Sequence[Row]) -> list[Row]:
+    """Content keeps the time that it had when first seen, so that touching or copying it changes nothing."""
+    dated = [row for row in last if row.get("modified_at")]
+    by_name = {(row["video"], row["file_hash"]): row["modified_at"] for row in dated}
+    by_content = {row["file_hash"]: row["modified_at"] for row in dated}
+    timed = []
+    for row in rows:
+        content = row.get("file_hash")
+        first = by_name.get((row["video"], content)) or by_content.get(content)
+        timed.append(row | {"modified_at": first} if first else row)
+    return timed
 
 
 def _differences(before: Sequence[Row], after: Sequence[Row]) -> list[str]:
@@ -122,10 +137,12 @@ def _describe(
             row["reason"] = "the file is still being written; the next run will pick it up"
         elif not reason:
             try:
-                size = path.stat().st_size
+                status = path.stat()
+                size = status.st_size
                 differs = sizes is not None and sizes.get(row["video"], -1) not in (size, None)
                 digest = "unread" if differs else hashes.of(path)
                 row |= {"video_id": digest, "file_hash": digest, "size_bytes": size}
+                row["modified_at"] = datetime.fromtimestamp(status.st_mtime, UTC)
             except OSError as error:
                 row["reason"] = f"the file cannot be read: {error.strerror}"
         rows.append(row)

@@ -1,4 +1,4 @@
-"""Each stage's key: what its results depend on that DVC cannot see. Files are hashed, never parsed."""
+"""Each stage's key: what its results depend on that DVC cannot see."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from momentlab.declarations import Stage
 from momentlab.errors import MomentlabError
+from momentlab.formats.phrase_files import phrases_in
 from momentlab.formats.tube_annotations import vidor_files
 from momentlab.models.backbones.device import precision_here
 from momentlab.models.backbones.pretrained import hub_revision, is_yolo
@@ -13,10 +14,11 @@ from momentlab.models.registry import is_plugin
 from momentlab.params import Params, holds_paths
 from momentlab.plugins.source import NoPluginError, code_hash
 from momentlab.stages import KEYED_STAGES
-from momentlab.storage.corrections import every_line
+from momentlab.storage.corrections import CORRECTIONS
 from momentlab.storage.files import hash_values, read_memo
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
+from momentlab.storage.marks import MARKS, marks_on, read_marks
 from momentlab.storage.tables import read_rows
 
 Key = dict[str, Any]
@@ -28,6 +30,7 @@ CHANGES = {
     "off": "it was switched on or off",
     "files": "its files changed",
     "corrections": "the corrections changed",
+    "marks": "the marks on its sentences changed",
     "model": "its model changed",
     "models": "its backbones changed",
     "plugin": "its plug-in changed",
@@ -52,8 +55,10 @@ def key_for(stage: Stage, layout: Layout, params: Params, hashes: Hashes) -> Key
     if stage.files and (named := params.get(stage.files)) and holds_paths(stage.files, named):
         names = [named] if isinstance(named, str) else named
         key["files"] = {name: _file_hash(stage, name, layout, hashes, last) for name in names}
-    if stage.reads_corrections and (lines := every_line(layout)):
+    if stage.reads_corrections and (lines := CORRECTIONS.every_line(layout)):
         key["corrections"] = hash_values([line.record for line in lines])
+    if stage.reads_marks and (marks := _marks_hash(stage, layout, params, last)):
+        key["marks"] = marks
     if stage.precision and not layout.setting("features"):
         precision = precision_here(params.get(stage.precision))
         if precision != "int8":
@@ -74,6 +79,18 @@ def names_hash(layout: Layout) -> str | None:
     """A plug-in is told each video's name, so to its stage a rename is a change."""
     path = layout.output("files")
     return hash_values(read_rows(path, ["video", "video_id"])) if path.exists() else None
+
+
+def _marks_hash(stage: Stage, layout: Layout, params: Params, last: Key) -> str | None:
+    """Marks on other questions change nothing."""
+    if not stage.files or not (marks := read_marks(layout)):
+        return None
+    try:
+        sentences = phrases_in(stage.files, params.get(stage.files), layout.resolve)
+    except MomentlabError:  # The stage says what is wrong with the file, if it has to run.
+        return last.get("marks")
+    standing = sorted((MARKS.subject_of(mark), mark["verdict"]) for mark in marks_on(sentences, marks))
+    return hash_values(standing) if standing else None
 
 
 def _plugin(reference: str, layout: Layout, hashes: Hashes, last: Key) -> Key:

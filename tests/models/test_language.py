@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from momentlab.models.backbones.image_text import plain_text
+from momentlab.formats.sentences import plain_text
 from momentlab.models.direction import states_of
 from momentlab.models.labelling.claims import claims_of
 from momentlab.models.labelling.phrasing import Phrasing

@@ -13,9 +13,9 @@ from tokenizers import Tokenizer
 
 from momentlab import Workspace
 from momentlab.api.demo import write_sample
+from momentlab.formats.sentences import plain_text
 from momentlab.library.stored import encoder_of
 from momentlab.metrics.spans import iou
-from momentlab.models.backbones.image_text import plain_text
 from momentlab.models.backbones.tokens import encode
 
 pytestmark = pytest.mark.xdist_group("real models")

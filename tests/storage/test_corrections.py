@@ -6,7 +6,8 @@ from driving import call, column, commit, momentlab, rows, update
 
 from momentlab import MomentlabError, Workspace
 from momentlab.models.guided import learning
-from momentlab.storage.corrections import ConflictError, read_corrections
+from momentlab.storage.corrections import CORRECTIONS
+from momentlab.storage.journal import ConflictError
 
 
 def test_verdicts_show_in_sql_and_exports_at_once_and_can_be_undone(workspace):
@@ -123,9 +124,9 @@ def accept_and_commit_one_then_reject_five(workspace, between="true"):
 def test_verdicts_that_git_takes_away_are_put_back(workspace, loss, capsys):
     accept_and_commit_one_then_reject_five(workspace)
     layout = Workspace(workspace).layout
-    before = read_corrections(layout)
+    before = CORRECTIONS.read(layout)
     call(workspace, "sh", "-c", loss)
-    assert read_corrections(layout) == before
+    assert CORRECTIONS.read(layout) == before
     assert len(layout.corrections.read_text().splitlines()) == 6
     assert "now put back" in capsys.readouterr().err
 

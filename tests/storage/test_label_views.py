@@ -6,7 +6,7 @@ from driving import column, rows, update
 from scipy.stats import binomtest
 
 from momentlab import MomentlabError, Workspace
-from momentlab.storage.corrections import save_correction
+from momentlab.storage.corrections import CORRECTIONS
 from momentlab.storage.label_views import add_label_views
 from momentlab.storage.layout import Layout
 from momentlab.tasks.shared.examples import held_out_videos
@@ -41,7 +41,7 @@ def test_a_verdict_under_an_earlier_wording_still_holds(tmp_path, verdict, span,
     }
     line |= {"start_seconds": span[0], "end_seconds": span[1], "query": query}
     line |= {"original_start_seconds": span[0], "original_end_seconds": span[1], "original_query": PHONE}
-    save_correction(layout, line, None)
+    CORRECTIONS.save(layout, line, None)
     connection = duckdb.connect()
     connection.execute("create table videos as select 'v.mp4' as video, 'ab' as video_id")
     connection.execute("create table said (start_seconds double, end_seconds double, query text)")

@@ -23,7 +23,15 @@ from momentlab.tasks.shared.job import Job
 from momentlab.tasks.shared.runner import run_stage
 
 # With `tiny_params`.
-TABLES_THAT_ARE_OFF = {"captions", "vocabulary", "caption_corpus", "carl_features", "tubes", "pseudo_tubes"}
+TABLES_THAT_ARE_OFF = {
+    "captions",
+    "vocabulary",
+    "caption_corpus",
+    "carl_features",
+    "tubes",
+    "pseudo_tubes",
+    "matches",
+}
 
 
 def call(folder, *command, fails=False, **options):

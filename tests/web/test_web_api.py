@@ -6,7 +6,7 @@ from clips import number_of
 from fastapi.testclient import TestClient
 
 from momentlab import MomentlabError, Workspace, limits
-from momentlab.web.reading_sql import check_only_reads
+from momentlab.storage.reading_sql import check_only_reads
 from momentlab.web.server import make_app, serve
 
 TOKEN = "a secret of the tests"

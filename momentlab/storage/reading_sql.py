@@ -21,9 +21,9 @@ _MAY_WRITE = re.compile(r"""(?<!\S)(copy|['"]?(query|json_execute_serialized_sql
 def check_only_reads(query: str) -> None:
     outline = _outline(query)
     if not _READS.fullmatch(outline):
-        raise MomentlabError("The console only reads. Give it one SELECT or PIVOT, or EXPLAIN of one.")
+        raise MomentlabError("SQL only reads here. Give one SELECT or PIVOT, or EXPLAIN of one.")
     if _MAY_WRITE.search(outline):
-        raise MomentlabError("The console only reads, so it takes no COPY, and runs no SQL given as text.")
+        raise MomentlabError("SQL only reads here, so it takes no COPY, and runs no SQL given as text.")
 
 
 def _outline(query: str) -> str:

@@ -1,0 +1,99 @@
+"""Searching and marking, as `Workspace` offers them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from PIL import Image
+
+from momentlab import limits
+from momentlab.api.reviewing import check_span
+from momentlab.console import say
+from momentlab.errors import MomentlabError
+from momentlab.library.selection import Selection, select
+from momentlab.models.query import UNMATCHED, Query
+from momentlab.search.boxes import Tracker
+from momentlab.search.finder import Finder, check_sentences
+from momentlab.search.moments import BoxedMatch, Match, Moment
+from momentlab.search.question import Question
+from momentlab.search.searcher import Searcher, Wishes
+from momentlab.storage.journal import Record
+from momentlab.storage.marks import MARKS
+
+Asked = str | Image.Image
+
+
+class Searching:
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+        self._searcher = Searcher(finder)
+        self._tracker = Tracker(finder)
+
+    def search(
+        self,
+        queries: Sequence[str] | Image.Image,
+        without: Sequence[str],
+        selection: Selection,
+        wishes: Wishes,
+        boxes: bool,
+    ) -> list[Match]:
+        finder = self._finder
+        if not isinstance(queries, Image.Image) and len(queries) > limits.SENTENCES:
+            raise MomentlabError(
+                f"That is {len(queries):,} sentences, and the limit is {limits.SENTENCES:,}."
+            )
+        parts = select(selection, finder.catalogue, finder.results, finder.layout)
+        if parts == {}:
+            say("No video passes the filters.")
+        questions = self._searcher.read(queries, without)
+        matches = self._searcher.search(questions, parts, wishes)
+        by_text = {question.text: question for question in questions}
+        return [self._boxed(match, by_text[match.query]) for match in matches] if boxes else matches
+
+    def boxes(self, query: Asked, moment: Moment) -> list[dict[str, float]]:
+        video = self._finder.catalogue.require(moment.video)
+        return self._boxed(replace(moment, video=video), self._read(query)).boxes
+
+    def relevance(
+        self, query: Asked, video: str, words: bool, without: Sequence[str]
+    ) -> list[dict[str, Any]]:
+        video = self._finder.catalogue.require(video)
+        question = self._read(query, without)
+        edges = self._finder.timeline(video).edges.round(3).tolist()
+        steps: list[dict[str, Any]] = [
+            {"start_seconds": start, "end_seconds": end, **step}
+            for (start, end), step in zip(pairwise(edges), self._searcher.curve(question, video), strict=True)
+        ]
+        for word, shares in self._finder.word_attention(video, Query(question.text, None)) if words else []:
+            for step, share in zip(steps, shares.tolist(), strict=True):
+                step.setdefault("words", []).append((word, round(share, 4)))
+        return steps
+
+    def mark(self, query: str, video: str, start_seconds: float, end_seconds: float, verdict: str) -> Record:
+        if verdict not in MARKS.verdicts:
+            raise MomentlabError(f"A mark is one of {', '.join(MARKS.verdicts)}, not {verdict!r}.")
+        if not self._finder.matches_text:
+            raise MomentlabError(f"Learning from marks {UNMATCHED}")
+        check_sentences([query])
+        catalogue = self._finder.catalogue
+        video = catalogue.require(video)
+        check_span(start_seconds, end_seconds, catalogue.durations[video])
+        mark = {
+            "video": video,
+            "video_id": catalogue.ids[video],
+            "query": " ".join(query.split()),
+            "start_seconds": float(start_seconds),
+            "end_seconds": float(end_seconds),
+            "verdict": verdict,
+        }
+        MARKS.save(self._finder.layout, mark)
+        return mark
+
+    def _read(self, query: Asked, without: Sequence[str] = ()) -> Question:
+        return self._searcher.read([query] if isinstance(query, str) else query, without)[0]
+
+    def _boxed(self, moment: Moment, question: Question) -> BoxedMatch:
+        if question.wanted is None:  # What is not there has no place.
+            return BoxedMatch(**vars(moment))
+        return self._tracker.with_boxes(moment, question.wanted.query)

@@ -1,0 +1,167 @@
+"""Answering questions about a library: the best moments, or all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import islice
+
+from PIL import Image
+
+from momentlab.console import progress
+from momentlab.errors import MomentlabError
+from momentlab.library.selection import Parts
+from momentlab.models.query import UNMATCHED
+from momentlab.models.vectors import logit, sigmoid
+from momentlab.search.feedback import Lesson
+from momentlab.search.finder import Finder, check_sentences
+from momentlab.search.moments import WEAK, Match
+from momentlab.search.question import Claim, Question
+from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Ranker, valley_between
+from momentlab.search.relevance import RULED_OUT, scale_of
+from momentlab.search.setting import SAMPLED_VIDEOS, Setting
+from momentlab.search.weigher import Found, Weigher
+from momentlab.storage.marks import read_marks
+
+LEAST_PROBABILITY = 0.05  # Below this a ranked search is sure enough to leave a moment out.
+UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """Which of the answers to give."""
+
+    top: int = 10
+    all: bool = False
+    min_probability: float | None = None  # None for the default.
+
+    def __post_init__(self) -> None:
+        if self.top < 1:
+            raise MomentlabError(f"top must be at least 1, not {self.top}.")
+        if self.min_probability is not None and not 0 <= self.min_probability <= 1:
+            raise MomentlabError(f"A probability is from 0 to 1, not {self.min_probability}.")
+
+    @property
+    def least_odds(self) -> float:
+        default = WEAK if self.all else LEAST_PROBABILITY
+        return logit(default if self.min_probability is None else self.min_probability)
+
+
+class Searcher:
+    def __init__(self, finder: Finder) -> None:
+        self.finder = finder
+        self._catalogue = finder.catalogue
+        self._weigher = Weigher(finder.results, finder.layout, finder.timeline_of)
+        self._ranker = Ranker(finder, self._weigher)
+
+    def read(self, queries: Sequence[str] | Image.Image, without: Sequence[str] = ()) -> list[Question]:
+        check_sentences(without)
+        if without and not self.finder.matches_text:
+            raise MomentlabError(f"Leaving something out {UNMATCHED}")
+        if isinstance(queries, Image.Image):
+            return [self._weigher.read_picture(self.finder.read(queries), without)]
+        if not self.finder.matches_text:
+            return [Question(query.text, Claim(query)) for query in self.finder.read_sentences(queries)]
+        check_sentences(queries)
+        return self._weigher.read(queries, without)
+
+    def search(self, questions: Sequence[Question], parts: Parts | None, wishes: Wishes) -> list[Match]:
+        """The answers to each question in turn."""
+        if not self.finder.matches_text:
+            return [match for one in questions for match in self._by_model_alone(one, parts, wishes)]
+        lessons = self._lessons(questions)
+        if wishes.all:
+            return self._all(questions, lessons, parts, wishes.least_odds)
+        pairs = progress(zip(questions, lessons, strict=True), "search", len(questions), "sentence")
+        return [match for question, lesson in pairs for match in self._best(question, lesson, parts, wishes)]
+
+    def curve(self, question: Question, video: str) -> list[dict[str, float]]:
+        """For each step, its `score`, and its `probability` wherever a text encoder matches the features."""
+        if not self.finder.matches_text:
+            assert question.wanted
+            scores = self.finder.curve(video, question.wanted.query).tolist()
+            return [{"score": round(score, 4)} for score in scores]
+        [lesson] = self._lessons([question])
+        curve = self._weigher.answer(question, lesson, self._catalogue.ids[video]).odds
+        scale = scale_of(question)
+        return [
+            {"score": scale.score(odds), "probability": round(chance, 4)}
+            for odds, chance in zip(curve.tolist(), sigmoid(curve).tolist(), strict=True)
+        ]
+
+    def _lessons(self, questions: Sequence[Question]) -> list[Lesson]:
+        marks = read_marks(self.finder.layout)
+        return [self._weigher.study(question, marks) for question in questions]
+
+    def _best(
+        self, question: Question, lesson: Lesson, parts: Parts | None, wishes: Wishes
+    ) -> Iterator[Match]:
+        doubt = self._setting.weight_of_doubt(question)
+        asked = wishes.least_odds
+        least = max(asked / doubt if asked < 0 else asked, RULED_OUT + 0.5)
+        # Where a video shows the thing more plainly, its other moments get no benefit of the doubt.
+        for video, found in self._ranker.best(question, lesson, parts, wishes.top, least, max(least, asked)):
+            odds = found.odds * doubt if found.odds < 0 else found.odds
+            yield self._match(question, video, found, odds)
+
+    def _all(
+        self, questions: Sequence[Question], lessons: Sequence[Lesson], parts: Parts | None, least_odds: float
+    ) -> list[Match]:
+        """Each video is read once, for all the questions."""
+        catalogue = self._catalogue
+        parts = dict.fromkeys(catalogue.ids) if parts is None else parts
+        answers: list[list[Match]] = [[] for _ in questions]
+        for video, within in progress(parts.items(), "search", len(parts), "video"):
+            for question, lesson, matches in zip(questions, lessons, answers, strict=True):
+                answer = self._weigher.answer(question, lesson, catalogue.ids[video], within)
+                matches += [
+                    self._match(question, video, one, one.odds) for one in answer.occurrences(least_odds)
+                ]
+        replaced = catalogue.replaced(match.video for matches in answers for match in matches)
+        in_order = (match for matches in answers for match in sorted(matches, key=self._place_in_time))
+        return [match for match in in_order if match.video not in replaced]
+
+    def _place_in_time(self, match: Match) -> tuple[datetime, str, float]:
+        began = self._catalogue.recorded_at[match.video]
+        by_clock = began + timedelta(seconds=match.start_seconds) if began else UNDATED
+        return by_clock, match.video, match.start_seconds
+
+    def _match(self, question: Question, video: str, found: Found, odds: float) -> Match:
+        return Match(
+            video,
+            found.start_seconds,
+            found.end_seconds,
+            scale_of(question).score(found.odds),
+            round(float(sigmoid(odds)), 4),
+            question.text,
+            self._catalogue.clock_time(video, found.start_seconds),
+            found.mark,
+        )
+
+    def _by_model_alone(self, question: Question, parts: Parts | None, wishes: Wishes) -> list[Match]:
+        """With no text encoder for the features, the trained model's confidence is all there is to go by."""
+        if wishes.all or wishes.min_probability:
+            raise MomentlabError(f"Telling how probable a moment is {UNMATCHED}")
+        assert question.wanted
+        parts = dict.fromkeys(self._catalogue.ids) if parts is None else parts
+        replaced = self._catalogue.replaced(parts)
+        matches = []
+        for video in sorted(parts.keys() - replaced):
+            query = replace(question.wanted.query, within=parts[video])
+            timeline = self.finder.timeline(video)
+            curve = self.finder.curve(video, query)
+            spans = self.finder.locate(video, query, most_overlap=0)
+            given: list[slice] = []
+            for (start, end), confidence in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * wishes.top):
+                steps = timeline.steps_of(start, end)
+                if all(valley_between(curve, steps, other) for other in given):
+                    given.append(steps)
+                    when = self._catalogue.clock_time(video, start)
+                    matches.append(Match(video, start, end, round(confidence, 4), None, question.text, when))
+        return sorted(matches, key=lambda match: -match.score)[: wishes.top]
+
+    @cached_property
+    def _setting(self) -> Setting:
+        # Ids are hashes, so the lowest are a random sample that does not depend on names.
+        sample = sorted(self._catalogue.by_id)[:SAMPLED_VIDEOS]
+        return Setting(map(self.finder.timeline_of, sample), self._weigher.rivals)
