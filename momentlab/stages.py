@@ -115,6 +115,7 @@ _DECLARED = (
         inputs=("captions",),
         outputs=(table("vocabulary", word=TEXT, videos=INTEGER), table("caption_corpus", **_SENTENCE)),
         params=("nouns.open_vocabulary",),
+        version=2,
         is_on=lambda params: _captions_are_on(params) and params.nouns.open_vocabulary,
     ),
     Stage(
@@ -176,7 +177,7 @@ _DECLARED = (
         inputs=(),
         outputs=(table("corpus", **_SENTENCE),),
         params=("verbbert.corpus",),
-        version=2,
+        version=3,
         files="verbbert.corpus",
         resources=(_STARTER_CORPUS,),
     ),
@@ -238,6 +239,7 @@ _DECLARED = (
             ),
         ),
         params=(),
+        version=2,
         resources=(*_WORD_LISTS, _STARTER_CORPUS),
     ),
     Stage(

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from HanTa.HanoverTagger import HanoverTagger
 from lemminflect import getAllLemmas
 
-SUBJECTS = frozenset("person people someone somebody man woman boy girl child he she they".split())
+from momentlab.metrics.sense import ANYONE
+
 QUANTITIES = frozenset("group pair couple bunch piece lot view".split())
 # The dictionary has only words that inflect.
-_SMALL_WORDS = SUBJECTS | frozenset(
+_SMALL_WORDS = ANYONE | frozenset(
     """the and but with without from into onto near over under behind beside along across around through
     inside outside while when who that which there his her their its some any two three for out off not
     something somewhere towards""".split()
@@ -82,7 +83,7 @@ def named_things(sentence: str) -> list[str]:
 def subject_in(sentence: str) -> str | None:
     """The noun before its verb: "worker" for "a group of workers in helmets are digging"."""
     start = list(takewhile(lambda word: not word[1].startswith("V"), _tagged(sentence)))
-    if start and start[0][0] in SUBJECTS:
+    if start and start[0][0] in ANYONE:
         return "person"
     return next((noun for noun in _compounds(start) if noun not in QUANTITIES), None)
 
@@ -110,7 +111,7 @@ def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
     verbless = not any(tag.startswith("V") for _, _, tag in tagged)
     for word, lemma, tag in tagged:
         # Captions drop words ("person open bag"), which makes a tagger take their verbs for nouns.
-        after_subject = previous in SUBJECTS or (verbless and previous_tag == "NN1" and word.endswith("s"))
+        after_subject = previous in ANYONE or (verbless and previous_tag == "NN1" and word.endswith("s"))
         wants_verb = not has_verb and (after_subject or (not previous and word.endswith("ing")))
         wants_participle = word.endswith("ing") and previous_tag.startswith((FORM_OF_BE, FULL_VERB))
         could_be_verb = tag.startswith((NOUN, ADJECTIVE)) and (wants_verb or wants_participle)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentlab.formats.sentences import plain_text
-from momentlab.metrics.sense import ANYONE, mentions_in
+from momentlab.metrics.sense import ANYONE, mentions_in, sense_of
 from momentlab.models.labelling.simplifier import is_english, named_things, subject_in
 from momentlab.models.labelling.vocabulary import VAGUE, photo_of
 from momentlab.models.query import Query
@@ -36,17 +36,25 @@ class Claim:
     subject: np.ndarray | None = None
     others: tuple[np.ndarray, ...] = ()
     is_thing: bool = False  # As "a car" is.
+    is_of_person: bool = False
     words: frozenset[str] = frozenset()  # What a caption or the detector would say of it.
 
     @classmethod
     def of(cls, query: Query, nouns: Nouns, vector_of: Callable[[str], np.ndarray]) -> "Claim":
         subject = vector_of(photo_of(nouns.subject)) if nouns.subject else None
         others = tuple(vector_of(photo_of(noun)) for noun in nouns.others)
-        return cls(query, subject, others, nouns.is_all, mentions_in(query.text or ""))
+        # That someone is there says little of what they do.
+        words = (mentions_in if nouns.is_all else sense_of)(query.text or "")
+        return cls(query, subject, others, nouns.is_all, nouns.subject == "person", words)
 
     @property
     def nouns(self) -> list[np.ndarray]:
         return [noun for noun in (self.subject, *self.others) if noun is not None]
+
+    @property
+    def things(self) -> list[np.ndarray]:
+        """Its nouns, other than a person, who may be anywhere."""
+        return list(self.others) if self.is_of_person else self.nouns
 
 
 @dataclass(frozen=True, eq=False)

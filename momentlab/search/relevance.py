@@ -25,7 +25,7 @@ class Scale:
         return round(self.even_score + odds / self.slope, 4)
 
 
-SENTENCE = Scale(0.12, 70)
+SENTENCE = Scale(0.107, 70)
 THING = Scale(0.09, 140)
 PICTURE = Scale(0.85, 30)  # Any two pictures are far more alike than a picture and a sentence.
 RULED_OUT = -20.0

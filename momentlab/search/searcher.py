@@ -164,4 +164,4 @@ class Searcher:
     def _setting(self) -> Setting:
         # Ids are hashes, so the lowest are a random sample that does not depend on names.
         sample = sorted(self._catalogue.by_id)[:SAMPLED_VIDEOS]
-        return Setting(map(self.finder.timeline_of, sample), self._weigher.rivals)
+        return Setting(map(self.finder.timeline_of, sample), self._weigher.rivals.nouns)

@@ -7,29 +7,32 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from momentlab.models.labelling.evidence import Rivals
+from momentlab.models.labelling.vocabulary import LOGIT_SCALE
 from momentlab.models.timeline import Timeline
-from momentlab.search.background import Background
+from momentlab.models.vectors import standardise, unit
 from momentlab.search.question import Question
-from momentlab.search.relevance import presence
 
-SAMPLED_VIDEOS = 64
-SAMPLED_FRAMES = 8
-# For a noun's median presence in the library, the weight of odds that are below even.
-MEDIANS = (-10.0, -8.0)
-WEIGHTS = (3.0, 0.3)
+SAMPLED_VIDEOS = 32
+# For how much at home a thing is, the weight of odds that are below even.
+AT_HOME = (-0.35, -0.2, 0.1)
+WEIGHTS = (3, 1, 0.3)
 
 
 class Setting:
-    def __init__(self, videos: Iterable[Timeline], rivals: Rivals) -> None:
-        """`videos` are a sample of the library."""
-        frames = [video.vectors[:: 1 + len(video) // SAMPLED_FRAMES].copy() for video in videos]
-        self._frames = np.concatenate(frames)
-        self._background = Background.of(Timeline(self._frames, np.arange(len(self._frames) + 1)), rivals)
+    def __init__(self, videos: Iterable[Timeline], nouns: np.ndarray) -> None:
+        """`videos` are a sample of the library, and `nouns` embeds a list of everyday things."""
+        self._average_noun = nouns.mean(axis=0)
+        self._nouns = unit(nouns - self._average_noun)
+        self._usual = LOGIT_SCALE * nouns @ np.mean([video.vectors.mean(axis=0) for video in videos], axis=0)
 
     def weight_of_doubt(self, question: Question) -> float:
-        if not question.wanted or not question.wanted.nouns:
+        claim = question.wanted
+        if claim is None or not claim.query.text:
             return 1
-        nouns = presence(np.array(question.wanted.nouns), self._frames, self._background)
-        strangest = np.median(nouns, axis=1).min()
-        return float(np.exp(np.interp(strangest, MEDIANS, np.log(WEIGHTS))))
+        strangest = min(map(self._at_home, claim.things or [claim.query.matched_vector]))
+        return float(np.exp(np.interp(strangest, AT_HOME, np.log(WEIGHTS))))
+
+    def _at_home(self, text: np.ndarray) -> float:
+        """How much better the library fits the everyday nouns that are like it than those that are not."""
+        likeness = standardise(self._nouns @ (text - self._average_noun))
+        return float((likeness * self._usual).mean())
