@@ -9,6 +9,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +20,17 @@ from momentlab.library.stored import read_timeline
 from momentlab.models.query import Query
 from momentlab.models.vectors import unit
 from momentlab.search.finder import Finder
-from momentlab.search.moments import Moment
-from momentlab.search.ranking import Ranker
+from momentlab.search.moments import Match
+from momentlab.search.question import Question
+from momentlab.search.searcher import Searcher, Wishes
+from momentlab.search import ranking
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column, write_table
 
 SCENE_STEPS = 30
 TOP = 10
-EXACT_SHORTLIST = 300
-EXACT_DIRECTION_SLACK = 0.03  # Wider than the ranker's, so that the exact answer does not share its misses.
+WISHES = Wishes(TOP, min_probability=0)
 ACTIONS = (
     "opens a door,drinks from a cup,reads a book,sweeps the floor,sits down,looks at a phone,cooks,"
     "lies on a bed,puts on shoes,types on a laptop,eats a sandwich,holds a towel,watches television,"
@@ -53,7 +55,7 @@ class SyntheticLibrary(Results):
         write_table(self._videos, "videos", rows)
 
     def has(self, output: str) -> bool:
-        return self._real.has(output)
+        return output not in ("captions", "detections") and self._real.has(output)
 
     def file(self, output: str) -> Path:
         return self._videos if output == "videos" else self._real.file(output)
@@ -90,56 +92,39 @@ def write_embeddings(path: Path, vectors: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class Search:
-    query: Query
-    moments: list[Moment]
+    question: Question
+    moments: list[Match]
     encoding_seconds: float
     total_seconds: float
 
 
-def timed_search(ranker: Ranker, sentence: str) -> Search:
+def timed_search(searcher: Searcher, sentence: str) -> Search:
     started = time.perf_counter()
-    query = ranker.finder.read(sentence)
+    searcher.finder.encoder.embed_texts([sentence])
     encoded = time.perf_counter()
-    moments = ranker.search(query, None, TOP, closest=True)
-    finished = time.perf_counter()
-    return Search(query, moments, encoded - started, finished - started)
+    [question] = searcher.read([sentence])
+    moments = searcher.search([question], None, WISHES)
+    return Search(question, moments, encoded - started, time.perf_counter() - encoded)
 
 
-def exact_top(ranker: Ranker, query: Query, videos: list[str], peaks: np.ndarray) -> list[Moment]:
-    """The model reads the videos in the order of their best frames' scores, until none can do better."""
-    slack = 0 if query.direction is None else EXACT_DIRECTION_SLACK
-    best: list[Moment] = []
-    for number in np.argsort(-peaks)[:EXACT_SHORTLIST]:
-        if len(best) == TOP and peaks[number] + slack < best[-1].score:
-            break
-        best += ranker.search(query, [videos[number]], TOP, closest=True)
-        best = sorted(best, key=lambda moment: -moment.score)[:TOP]
-    return best
-
-
-def share_of_exact_top(ranker: Ranker, searches: list[Search]) -> float:
-    """The exact answer scores every frame, with no index."""
-    finder = ranker.finder
-    videos = list(finder.catalogue.ids)
-    probes = np.stack([finder.relevance.probe(search.query) for search in searches], axis=1)
-    peaks = np.stack([(finder.timeline(video).vectors @ probes).max(axis=0) for video in videos])
-    shares = []
-    for search, own_peaks in zip(searches, peaks.T, strict=True):
-        exact = exact_top(ranker, search.query, videos, own_peaks)
-        shares.append(len(set(search.moments) & set(exact)) / TOP)
-    return float(np.mean(shares))
+def share_of_exact_top(searcher: Searcher, searches: list[Search]) -> float:
+    """The exact answer weighs every frame, with no index."""
+    with mock.patch.multiple(ranking, UNINDEXED_VIDEOS=np.inf, UNINDEXED_SECONDS=np.inf):
+        exact = [searcher.search([search.question], None, WISHES) for search in searches]
+    shared = [len(set(search.moments) & set(best)) for search, best in zip(searches, exact, strict=True)]
+    return float(np.mean(shared)) / TOP
 
 
 def main(workspace: Path, hours: int, video_seconds: int) -> None:
     video_count = hours * 3600 // video_seconds
     with tempfile.TemporaryDirectory() as folder:
         library = SyntheticLibrary(Workspace(workspace).results(), Path(folder), video_count, video_seconds)
-        ranker = Ranker(Finder(library, Layout.at(folder)))
-        first = timed_search(ranker, "a dog")  # It loads the models and builds the index.
-        searches = [timed_search(ranker, sentence) for sentence in SENTENCES]
+        searcher = Searcher(Finder(library, Layout.at(folder)))
+        first = timed_search(searcher, "a dog")  # It loads the models and builds the index.
+        searches = [timed_search(searcher, sentence) for sentence in SENTENCES]
         # Before the exact answer, which reads every embedding.
         peak_gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        share = share_of_exact_top(ranker, searches)
+        share = share_of_exact_top(searcher, searches)
 
     encoding_ms = 1000 * np.mean([search.encoding_seconds for search in searches])
     search_ms = 1000 * np.mean([search.total_seconds for search in searches])

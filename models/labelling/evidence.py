@@ -14,6 +14,7 @@ from momentlab.models.labelling.vocabulary import LOGIT_SCALE, embed_nouns, phot
 
 PRESENT = -4.0  # The odds of a noun that is in view are seldom lower, and those of one that is not, higher.
 EMPTY_PLACES = ("room", "road", "street", "floor", "field", "table", "shelf", "background")
+IDLING = ("standing", "walking", "sitting", "talking", "looking around", "holding something")
 
 
 class Rivals:
@@ -30,6 +31,10 @@ class Rivals:
     @cached_property
     def emptiness(self) -> np.ndarray:
         return self.embed(tuple(f"an empty {place}" for place in EMPTY_PLACES))
+
+    @cached_property
+    def idling(self) -> np.ndarray:
+        return self.embed(tuple(f"a person is {doing}" for doing in IDLING))
 
 
 class Evidence:

@@ -46,14 +46,15 @@ class Background:
     generic: np.ndarray  # With the average everyday noun.
     any_noun: np.ndarray  # With all of them together.
     emptiness: np.ndarray  # With the empty place that fits best.
+    idling: np.ndarray  # A row for each of the things that anyone may be doing.
     mentions: Sequence[Mentions] = ()
 
     @classmethod
     def of(cls, video: Timeline, rivals: Rivals, sources: Iterable[Sequence[Remark]] = ()) -> "Background":
         parts = np.split(video.vectors, range(STEPS_AT_ONCE, len(video), STEPS_AT_ONCE))
-        generic, any_noun, emptiness = np.concatenate([_logits(part, rivals) for part in parts], axis=1)
+        generic, any_noun, emptiness, *idling = np.concatenate([_logits(part, rivals) for part in parts], axis=1)
         mentions = [Mentions(video, remarks) for remarks in sources if remarks]
-        return cls(generic, any_noun, emptiness, mentions)
+        return cls(generic, any_noun, emptiness, np.array(idling), mentions)
 
     def share_said(self, words: Collection[str]) -> np.ndarray:
         said = np.zeros(len(self.generic))
@@ -66,4 +67,5 @@ def _logits(frames: np.ndarray, rivals: Rivals) -> np.ndarray:
     nouns = LOGIT_SCALE * frames @ rivals.nouns.T
     best = nouns.max(axis=1)
     any_noun = best + np.log(np.exp(nouns - best[:, None]).sum(axis=1))
-    return np.stack([nouns.mean(axis=1), any_noun, (LOGIT_SCALE * frames @ rivals.emptiness.T).max(axis=1)])
+    emptiness = (LOGIT_SCALE * frames @ rivals.emptiness.T).max(axis=1)
+    return np.vstack([nouns.mean(axis=1), any_noun, emptiness, LOGIT_SCALE * rivals.idling @ frames.T])

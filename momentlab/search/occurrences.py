@@ -4,7 +4,8 @@ import numpy as np
 
 from momentlab.search.relevance import RULED_OUT
 
-# A stretch lasts until the curve falls halfway to the video's floor, but by no less and no more than these.
+# A stretch lasts until the curve falls most of the way to the video's floor, within these limits.
+FALL_SHARE = 0.6
 LEAST_FALL = 1.5
 MOST_FALL = 5.0
 FLOOR_PERCENTILE = 10
@@ -48,8 +49,8 @@ def stretches(odds: np.ndarray, edges: np.ndarray, least_peak: float) -> list[sl
 
 def _level(peak: float, floor: float) -> float:
     """While a step is probably right, it ends nothing, unless it is far below the peak."""
-    halfway = (peak + floor) / 2
-    return max(min(halfway, peak - LEAST_FALL, 0), peak - MOST_FALL)
+    fall = max(FALL_SHARE * (peak - floor), LEAST_FALL, peak)
+    return peak - min(fall, MOST_FALL)
 
 
 def _reach(

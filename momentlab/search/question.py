@@ -1,13 +1,13 @@
 """A sentence taken apart into what the frames can be asked about."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from momentlab.formats.sentences import plain_text
-from momentlab.metrics.sense import ANYONE, mentions_in, sense_of
+from momentlab.metrics.sense import ANYONE, Sense, mentions_in, sense_of
 from momentlab.models.labelling.simplifier import is_english, named_things, subject_in
 from momentlab.models.labelling.vocabulary import VAGUE, photo_of
 from momentlab.models.query import Query
@@ -24,8 +24,9 @@ class Nouns(NamedTuple):
     is_all: bool = False  # Whether the sentence says no more than its subject.
 
     @property
-    def texts(self) -> list[str]:
-        return [photo_of(noun) for noun in (self.subject, *self.others) if noun]
+    def named(self) -> list[str]:
+        """The subject comes first."""
+        return [noun for noun in (self.subject, *self.others) if noun]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +34,23 @@ class Claim:
     """Something that a frame may show: a sentence with no negation, or a picture."""
 
     query: Query
-    subject: np.ndarray | None = None
-    others: tuple[np.ndarray, ...] = ()
+    nouns: Mapping[str, np.ndarray] = field(default_factory=dict)  # Each with the vector of its photo.
+    subject: str | None = None
     is_thing: bool = False  # As "a car" is.
-    is_of_person: bool = False
-    words: frozenset[str] = frozenset()  # What a caption or the detector would say of it.
 
     @classmethod
-    def of(cls, query: Query, nouns: Nouns, vector_of: Callable[[str], np.ndarray]) -> "Claim":
-        subject = vector_of(photo_of(nouns.subject)) if nouns.subject else None
-        others = tuple(vector_of(photo_of(noun)) for noun in nouns.others)
-        # That someone is there says little of what they do.
-        words = (mentions_in if nouns.is_all else sense_of)(query.text or "")
-        return cls(query, subject, others, nouns.is_all, nouns.subject == "person", words)
+    def of(cls, query: Query, nouns: Nouns, vectors: Mapping[str, np.ndarray]) -> "Claim":
+        return cls(query, {noun: vectors[photo_of(noun)] for noun in nouns.named}, nouns.subject, nouns.is_all)
 
     @property
-    def nouns(self) -> list[np.ndarray]:
-        return [noun for noun in (self.subject, *self.others) if noun is not None]
+    def words(self) -> Sense:
+        """What a caption or the detector would say of it. That someone is there says little of what they do."""
+        return (mentions_in if self.is_thing else sense_of)(self.query.text or "")
 
     @property
-    def things(self) -> list[np.ndarray]:
+    def things(self) -> dict[str, np.ndarray]:
         """Its nouns, other than a person, who may be anywhere."""
-        return list(self.others) if self.is_of_person else self.nouns
+        return {noun: vector for noun, vector in self.nouns.items() if noun != "person"}
 
 
 @dataclass(frozen=True, eq=False)

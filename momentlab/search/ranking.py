@@ -105,7 +105,7 @@ class Ranker:
         if claim is None:
             probe = average_noun - np.mean([one.query.matched_vector for one in question.unwanted], axis=0)
         elif claim.is_thing:
-            probe = claim.nouns[0] - average_noun
+            probe = sum(claim.nouns.values()) - average_noun
         else:
             probe = claim.query.matched_vector - GENERIC_SHARE * average_noun * bool(claim.query.text)
         return probe if lesson.weights is None else probe + lesson.weights / scale_of(question).slope

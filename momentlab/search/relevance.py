@@ -1,9 +1,12 @@
 """How well frames answer a question, as the log odds that they show it. docs/models.md has the method."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from momentlab.metrics.sense import sense_of
+from momentlab.models.labelling.evidence import IDLING
 from momentlab.models.labelling.vocabulary import LOGIT_SCALE
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
@@ -35,17 +38,24 @@ GENERIC_SHARE = 0.3
 MOST_GENERIC = 8  # SigLIP's frames stay below this. All of what CLIP's have beyond it is taken off.
 IN_VIEW = -2.7  # The presence at which a noun is as likely in view as not.
 IN_SCENE = -4.0  # Things beside the subject are less plain to see.
+OUT_OF_VIEW = -5.0
 SCENE_STEPS = 60
+LEAD_OVER_IDLING = 2
 
 # These are in log odds.
 SAID_OF_THING = 0.7
 SAID_OF_SENTENCE = 1.5
-MISSING_NOUN = 0.4  # For each logit that it lacks.
-FALLING_SHORT = 0.7  # The same, against the best of the video.
 DIRECTION_WEIGHT = 35
+# These too, for each logit that a step lacks.
+MISSING_NOUN = 0.4
+ONLY_IDLING = 0.7
+LOOKS_EMPTY = 0.7
+SUBJECT_GONE = 1.4
 
 CONTEXT_SECONDS = 15
 CONTEXT_TEMPERATURE = 2.5
+USUALLY_DILUTED = 0.8  # In log odds: how far a span falls, when pooled with what is around it.
+MOST_DILUTED = 1.25  # A short event in a still scene must not be lost.
 
 
 def scale_of(question: Question) -> Scale:
@@ -67,18 +77,14 @@ def step_odds(question: Question, video: Timeline, background: Background) -> np
 
 
 def span_odds(question: Question, video: Timeline, odds: np.ndarray, steps: slice) -> float:
-    """Mostly those of its best steps. What is around it can raise a sentence's, and so can its direction."""
+    """Mostly those of its best steps. For a sentence, what is around it counts too, and its direction."""
     inside = odds[steps]
     own = float(softmax(inside) @ inside)
     claim = question.wanted
     if claim is None or scale_of(question) is not SENTENCE or own <= RULED_OUT:
         return own
-    return max(own, _in_context(claim, video, odds, steps)) + _progress(claim, video, steps)
-
-
-def presence(nouns: np.ndarray, frames: np.ndarray, background: Background) -> np.ndarray:
-    """For each noun and frame, the noun's logit against all the everyday nouns together."""
-    return LOGIT_SCALE * nouns @ frames.T - background.any_noun
+    in_context = max(_in_context(claim, video, odds, steps), own - MOST_DILUTED)
+    return in_context + USUALLY_DILUTED + _progress(claim, video, steps)
 
 
 def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.ndarray:
@@ -86,38 +92,55 @@ def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.nda
         return PICTURE.odds(video.vectors @ claim.query.matched_vector)
     said = background.share_said(claim.words)
     if claim.is_thing:
-        [in_view] = presence(np.array(claim.nouns), video.vectors, background)
+        [in_view] = _presence(claim, video, background)
         return THING.slope / LOGIT_SCALE * (in_view - IN_VIEW) + SAID_OF_THING * said
     logits = LOGIT_SCALE * video.vectors @ claim.query.matched_vector
     generic = background.generic - (1 - GENERIC_SHARE) * background.generic.clip(max=MOST_GENERIC)
     odds = SENTENCE.odds((logits - generic) / LOGIT_SCALE) + SAID_OF_SENTENCE * said
+    return odds + sum(_doubts(claim, logits, video, background))
+
+
+def _doubts(claim: Claim, logits: np.ndarray, video: Timeline, background: Background) -> Iterator[np.ndarray]:
+    """The ways in which a frame can be like a sentence without showing it. None is above zero."""
     # An empty road is more like "a car passes" than like anything else, but for "an empty road".
-    odds += _short_of_best(logits - background.emptiness)
-    if claim.nouns:
-        nouns = presence(np.array(claim.nouns), video.vectors, background)
-        odds += MISSING_NOUN * (_best_nearby(nouns).min(axis=0) - IN_SCENE).clip(max=0)
-        if claim.subject is not None:
-            odds += _short_of_best(nouns[0] - IN_VIEW)
-    return odds
+    if claim.words.isdisjoint(sense_of("empty")):
+        yield LOOKS_EMPTY * _short_of_best(logits - background.emptiness)
+    if not claim.nouns:
+        return
+    nouns = _presence(claim, video, background)
+    yield MISSING_NOUN * (np.min([*map(_best_nearby, nouns)], axis=0) - IN_SCENE).clip(max=0)
+    if not claim.subject:
+        return
+    subject_gone = SUBJECT_GONE * _short_of_best(nouns[0] - OUT_OF_VIEW)
+    yield subject_gone
+    # Anyone at all is much like "a person is dancing".
+    if claim.subject == "person":
+        others = [claim.words.isdisjoint(sense_of(doing)) for doing in IDLING]
+        lead = logits - background.idling[others].max(axis=0, initial=-np.inf) + subject_gone
+        yield ONLY_IDLING * (_best_nearby(lead) - LEAD_OVER_IDLING).clip(max=0)
+
+
+def _presence(claim: Claim, video: Timeline, background: Background) -> np.ndarray:
+    """For each noun and step, the noun's logit against all the everyday nouns together."""
+    return LOGIT_SCALE * np.stack(list(claim.nouns.values())) @ video.vectors.T - background.any_noun
 
 
 def _short_of_best(lead: np.ndarray) -> np.ndarray:
     """A lead below zero counts against a step only as far as its own video does better elsewhere."""
     lacking = lead.clip(max=0)
-    return FALLING_SHORT * (lacking - lacking.max())
+    return lacking - lacking.max()
 
 
 def _best_nearby(values: np.ndarray) -> np.ndarray:
     """Whoever stands at a table draws the model's eye from it, so the table may be seen before or after."""
-    steps = values.shape[1]
-    blocks = np.maximum.reduceat(values, np.arange(0, steps, SCENE_STEPS), axis=1)
-    padded = np.pad(blocks, [(0, 0), (1, 1)], mode="edge")
-    widened = np.maximum.reduce([padded[:, :-2], blocks, padded[:, 2:]])
-    return widened[:, np.arange(steps) // SCENE_STEPS]
+    blocks = np.maximum.reduceat(values, np.arange(0, len(values), SCENE_STEPS))
+    padded = np.pad(blocks, 1, mode="edge")
+    widened = np.maximum.reduce([padded[:-2], blocks, padded[2:]])
+    return widened[np.arange(len(values)) // SCENE_STEPS]
 
 
 def _in_context(claim: Claim, video: Timeline, odds: np.ndarray, steps: slice) -> float:
-    """Different views that all fit a sentence are worth more than one, as their noise cancels."""
+    """Of many frames one will fit by chance. Several different views that all fit are worth more."""
     middle = video.middles[steps.start + odds[steps].argmax()]
     around = video.steps_of(middle - CONTEXT_SECONDS, middle + CONTEXT_SECONDS)
     levels = odds[around].clip(max=odds[steps].max())  # A better moment nearby is another result.

@@ -1,10 +1,11 @@
 """Answering questions about a library: the best moments, or all of them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from PIL import Image
 
@@ -19,7 +20,7 @@ from momentlab.search.moments import WEAK, Match
 from momentlab.search.question import Claim, Question
 from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Ranker, valley_between
 from momentlab.search.relevance import RULED_OUT, scale_of
-from momentlab.search.setting import SAMPLED_VIDEOS, Setting
+from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.weigher import Found, Weigher
 from momentlab.storage.marks import read_marks
 
@@ -163,5 +164,8 @@ class Searcher:
     @cached_property
     def _setting(self) -> Setting:
         # Ids are hashes, so the lowest are a random sample that does not depend on names.
-        sample = sorted(self._catalogue.by_id)[:SAMPLED_VIDEOS]
-        return Setting(map(self.finder.timeline_of, sample), self._weigher.rivals.nouns)
+        sample = sorted(self._catalogue.by_id)
+        videos = map(self.finder.timeline_of, sample[:SAMPLED_VIDEOS])
+        said = Counter(chain.from_iterable(map(self._weigher.words_about, sample[:SAMPLED_FOR_WORDS])))
+        repeated = frozenset(word for word, count in said.items() if count > 1)  # Once may be a slip.
+        return Setting(videos, self._weigher.rivals.nouns, repeated)

@@ -7,20 +7,26 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from momentlab.metrics.sense import sense_of
 from momentlab.models.labelling.vocabulary import LOGIT_SCALE
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import standardise, unit
 from momentlab.search.question import Question
 
 SAMPLED_VIDEOS = 32
+SAMPLED_FOR_WORDS = 128
 # For how much at home a thing is, the weight of odds that are below even.
 AT_HOME = (-0.35, -0.2, 0.1)
 WEIGHTS = (3, 1, 0.3)
 
 
 class Setting:
-    def __init__(self, videos: Iterable[Timeline], nouns: np.ndarray) -> None:
-        """`videos` are a sample of the library, and `nouns` embeds a list of everyday things."""
+    def __init__(self, videos: Iterable[Timeline], nouns: np.ndarray, said: frozenset[str]) -> None:
+        """`videos` are a sample of the library, and `said` is what its captions and detections speak of.
+
+        `nouns` embeds a list of everyday things.
+        """
+        self._said = said
         self._average_noun = nouns.mean(axis=0)
         self._nouns = unit(nouns - self._average_noun)
         self._usual = LOGIT_SCALE * nouns @ np.mean([video.vectors.mean(axis=0) for video in videos], axis=0)
@@ -29,8 +35,14 @@ class Setting:
         claim = question.wanted
         if claim is None or not claim.query.text:
             return 1
-        strangest = min(map(self._at_home, claim.things or [claim.query.matched_vector]))
-        return float(np.exp(np.interp(strangest, AT_HOME, np.log(WEIGHTS))))
+        weights = [
+            min(self._weight(vector), 1 if sense_of(noun) <= self._said else np.inf)
+            for noun, vector in claim.things.items()
+        ]
+        return max(weights) if weights else min(self._weight(claim.query.matched_vector), 1)
+
+    def _weight(self, text: np.ndarray) -> float:
+        return float(np.exp(np.interp(self._at_home(text), AT_HOME, np.log(WEIGHTS))))
 
     def _at_home(self, text: np.ndarray) -> float:
         """How much better the library fits the everyday nouns that are like it than those that are not."""

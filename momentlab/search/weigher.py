@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from momentlab.library.stored import encoder_of
+from momentlab.metrics.sense import sense_of
 from momentlab.models.labelling.evidence import Rivals
 from momentlab.models.labelling.vocabulary import SYNONYMS, photo_of, starter_nouns
 from momentlab.models.negation import Reading, read_negation
@@ -116,6 +117,10 @@ class Weigher:
             else answer
         )
 
+    def words_about(self, video_id: str) -> set[str]:
+        """All that its captions and detections speak of."""
+        return {word for source in self._remarks(video_id) for _, text in source for word in sense_of(text)}
+
     def _marked_spans(
         self, question: Question, video_id: str, marks: Sequence[Record]
     ) -> Iterator[MarkedSpan]:
@@ -129,7 +134,7 @@ class Weigher:
 
     def _claims(self, texts: Sequence[str]) -> dict[str, Claim]:
         nouns = {text: nouns_of(text) for text in texts}
-        photos = [photo for named in nouns.values() for photo in named.texts]
+        photos = [photo_of(noun) for its in nouns.values() for noun in its.named]
         vectors: dict[str, np.ndarray] = {}
 
         def embed(sentences: Sequence[str]) -> np.ndarray:
@@ -138,7 +143,7 @@ class Weigher:
 
         queries = make_queries(list(nouns), embed)
         return {
-            text: Claim.of(query, nouns[text], vectors.__getitem__)
+            text: Claim.of(query, nouns[text], vectors)
             for text, query in zip(nouns, queries, strict=True)
         }
 
@@ -158,10 +163,12 @@ class Weigher:
 
     def _background(self, video_id: str, video: Timeline) -> Background:
         if video_id not in self._backgrounds:
-            captions = _remarks(self._captioned.get(video_id), "caption")
-            things = _remarks(self._detected.get(video_id), "label")
-            self._backgrounds[video_id] = Background.of(video, self.rivals, [captions, things])
+            self._backgrounds[video_id] = Background.of(video, self.rivals, self._remarks(video_id))
         return self._backgrounds[video_id]
+
+    def _remarks(self, video_id: str) -> list[list[Remark]]:
+        captions = _read_remarks(self._captioned.get(video_id), "caption")
+        return [captions, _read_remarks(self._detected.get(video_id), "label")]
 
     @cached_property
     def _embedded(self) -> dict[str, Path]:
@@ -176,6 +183,6 @@ class Weigher:
         return self._results.parts("detections") if self._results.has("detections") else {}
 
 
-def _remarks(path: Path | None, column: str) -> list[Remark]:
+def _read_remarks(path: Path | None, column: str) -> list[Remark]:
     rows = read_rows(path, ["time_seconds", column]) if path else []
     return [(row["time_seconds"], SYNONYMS.get(row[column], row[column] or "")) for row in rows]
