@@ -1,29 +1,25 @@
-"""The JSON API."""
+"""The JSON API of the library, its labels and its runs."""
 
-from bisect import bisect
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from momentlab.api.reviewing import find_labels
 from momentlab.library.stored import read_grouped
 from momentlab.models.registry import SIMILARITY, model_spec
 from momentlab.models.training.checkpoints import read_about
 from momentlab.params_file import load_params
-from momentlab.search.moments import Moment
 from momentlab.stages import STAGES, TABLES
 from momentlab.storage.layout import LABEL_VIEWS
 from momentlab.storage.sql import select
 from momentlab.storage.tables import Row, read_rows
 from momentlab.web import schemas, sql_console
+from momentlab.web.schemas import Count, Place, Seconds
 from momentlab.web.site import TheSite
 
 router = APIRouter(prefix="/api")
 
-Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False)]
-Count = Annotated[int, Query(ge=1, le=200)]
-Place = Annotated[int, Query(ge=0)]
 SUGGESTIONS = "select query from pseudo_labels group by query order by max(confidence) desc, query limit 5"
 VERDICTS = """
 select verdict, count(distinct label_id) as labels from (from labels union all by name from corrections)
@@ -39,39 +35,14 @@ def library(site: TheSite) -> Any:
     rows = site.workspace.media().videos.values() if results.has("videos") else []
     lengths = [row["duration_seconds"] for row in rows if row["status"] != "skipped"]
     labelled = results.has("pseudo_labels")
+    views = [*LABEL_VIEWS * labelled, *["marks"] * results.has("videos")]
     return {
         "name": layout.root.name,
         "videos": len(lengths),
         "seconds": sum(lengths),
-        "tables": sorted([*filter(results.has, TABLES), *LABEL_VIEWS * labelled, *results.user_tables]),
+        "tables": sorted([*filter(results.has, TABLES), *views, *results.user_tables]),
         "suggestions": [row["query"] for row in select(results, layout, SUGGESTIONS)] if labelled else [],
     }
-
-
-@router.get("/search", response_model=list[schemas.Result])
-def search(site: TheSite, q: str, video: str | None = None, top: Count = 12, closest: bool = False) -> Any:
-    """The moments that a sentence describes, best first."""
-    with site.models:
-        return site.workspace.search(q, video, top, closest)
-
-
-@router.get("/relevance", response_model=list[schemas.Step], response_model_exclude_none=True)
-def relevance(site: TheSite, q: str, video: str, words: bool = False) -> Any:
-    """A score for each sampled step of a video. `words` adds CG-DETR's attention to each word."""
-    with site.models:
-        return site.workspace.relevance(q, video, words)
-
-
-@router.get("/boxes", response_model=list[schemas.TrackedBox], response_model_exclude_none=True)
-def boxes(site: TheSite, q: str, video: str, start_seconds: Seconds, end_seconds: Seconds) -> Any:
-    """Where a result is, in shares of the picture, in each sampled frame that shows it."""
-    with site.models:
-        found = site.workspace.boxes(q, Moment(video, start_seconds, end_seconds, 0))
-    edges = site.timeline(video).edges.round(3).tolist()
-    for box in found:
-        step = bisect(edges, box["time_seconds"], 1, len(edges) - 1)
-        box.update(start_seconds=edges[step - 1], end_seconds=edges[step])
-    return found
 
 
 @router.get("/videos", response_model=schemas.Videos)

@@ -17,7 +17,7 @@ from momentlab.models.training.windows import spread
 from momentlab.stages import STAGES
 from momentlab.video.clips import plays_in_browsers, write_clip
 from momentlab.web import schemas
-from momentlab.web.json_routes import Place, Seconds
+from momentlab.web.schemas import Place, Seconds
 from momentlab.web.site import TheSite
 
 router = APIRouter(prefix="/api")

@@ -1,8 +1,16 @@
 """The shapes of the JSON API, which /openapi.json publishes."""
 
-from typing import Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, ConfigDict
+
+MOST_LISTED = 200
+
+Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Query(ge=1, le=MOST_LISTED)]
+Place = Annotated[int, Query(ge=0)]
 
 
 class Library(BaseModel):
@@ -21,6 +29,8 @@ class Video(BaseModel):
     duration_seconds: float | None
     width: int | None
     height: int | None
+    recorded_at: datetime | None = None
+    recorded_by: str | None = None  # "metadata", or "file" for the time when the file was last changed.
 
 
 class Videos(BaseModel):
@@ -33,16 +43,6 @@ class Span(BaseModel):
     end_seconds: float
 
 
-class Result(Span):
-    video: str
-    score: float
-
-
-class Step(Span):
-    score: float
-    words: list[tuple[str, float]] | None = None
-
-
 class Box(BaseModel):
     time_seconds: float
     x0: float
@@ -50,10 +50,6 @@ class Box(BaseModel):
     x1: float
     y1: float
     score: float | None = None
-
-
-class TrackedBox(Box, Span):
-    """A box, with the stretch of time that its sampled frame stands for."""
 
 
 class Word(BaseModel):

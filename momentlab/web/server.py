@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.storage.journal import ConflictError
-from momentlab.web import json_routes, media_routes
+from momentlab.web import json_routes, media_routes, search_routes
 from momentlab.web.guard import Guard, is_loopback
 from momentlab.web.site import Site
 from momentlab.workspace import Workspace
@@ -30,6 +30,7 @@ def make_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     # FastAPI's own pages about the API load their scripts from the network. /openapi.json does not.
     app = FastAPI(title="momentlab", version=version("momentlab"), docs_url=None, redoc_url=None)
     app.state.site = Site(workspace)
+    app.include_router(search_routes.router)
     app.include_router(json_routes.router)
     app.include_router(media_routes.router)
     app.mount("/page", StaticFiles(directory=PAGE))

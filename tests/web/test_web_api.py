@@ -68,6 +68,26 @@ def test_only_the_librarys_videos_are_served(client, workspace):
         assert [number_of(frame.to_image()) for frame in clip.decode(video=0)] == [*range(60)]
 
 
+def test_a_search_is_filtered_and_its_results_are_handed_on(client):
+    question = {"q": "a dog", "closest": True, "top": 1, "folder": "more", "without": ["a cat", "snow"]}
+    [result] = client.get("/api/search", params=question).json()
+    assert (result["video"], result["query"]) == ("more/c.mkv", "a dog")
+    writing = {"where": "exists (from query('select 1'))"}
+    assert "only reads" in client.get("/api/search", params=question | writing).json()["detail"]
+
+    def download(form, **changes):
+        results = [result | {"start_seconds": 2, "end_seconds": 3} | changes]
+        return client.post("/api/download", json={"format": form, "padding_seconds": 1, "results": results})
+
+    with av.open(io.BytesIO(download("mp4").content)) as reel:
+        assert reel.duration / av.time_base == pytest.approx(3, abs=0.1)
+    timeline = download("edl")
+    assert timeline.headers["content-disposition"] == 'attachment; filename="results.edl"'
+    assert "c.mkv" in timeline.text
+    assert download("mp4", video="../params.yaml").status_code == 400
+    assert download("otio", end_seconds=1).status_code == 400
+
+
 def test_only_sql_that_reads_is_let_through():
     for query in (
         "/* é; */ (SELECT 'copy; é', \"copy\") ; -- copy",
@@ -101,6 +121,7 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
     assert ask("select picture from frames")["rows"][0][0].endswith(" bytes>")
     assert ask("from range(1000)")["more"]
     assert ask("pivot (select status from videos) on status")["rows"] == [[3]]
+    assert ask("select count(*) from search('a dog', 2, min_probability := 0)")["rows"] == [[2]]
     folder = str(workspace).replace("'", "''")
     for query in (
         f"copy videos to '{folder}/out.csv'",

@@ -1,5 +1,6 @@
 """The page, in Chromium, against `momentlab ui`."""
 
+import csv
 import re
 import shutil
 
@@ -19,7 +20,8 @@ def site(finished, tmp_path_factory):
     folder = shutil.copytree(finished, tmp_path_factory.mktemp("site") / "library")
     write_clip(folder / "videos" / MARKUP, map(numbered, range(5 * 25)), "mpeg4", rate=5)
     (folder / "videos/empty.mp4").touch()
-    update(folder, params={"events.window_seconds": 48, "train.model": "similarity"})
+    params = {"events.window_seconds": 48, "train.model": "similarity", "matches.sentences": ["a <b>dog</b>"]}
+    update(folder, params=params)
     with serving(folder) as address:
         yield address
 
@@ -38,7 +40,7 @@ def page(browser, site):
 
 def test_a_search_keeps_its_state_in_the_address_and_plays_with_curve_and_boxes(page):
     page.goto("/search?video=a.mp4")
-    expect(page.locator(".notice .chip").first).to_have_attribute("href", re.compile(r"q=.*video=a\.mp4"))
+    expect(page.locator(".notice .chip").first).to_have_attribute("href", re.compile(r"video=a\.mp4"))
     page.goto("/")
     page.get_by_label("Sentence").fill("a dog & <b>cat</b>")
     page.keyboard.press("Enter")
@@ -64,8 +66,76 @@ def test_a_search_keeps_its_state_in_the_address_and_plays_with_curve_and_boxes(
         expect(second).to_have_attribute("aria-pressed", "true")
         expect(page.locator(".result").nth(2)).to_be_visible()
         expect(page.get_by_label("Boxes")).to_be_checked()
+    page.goto("/search?q=a+person&closest=true&boxes=true")  # The tiny detector finds no dog.
     page.get_by_role("button", name="Play").click()
     expect(page.locator(".picture .box")).to_be_visible()
+
+
+def test_options_reach_the_search_and_weak_results_say_so(page):
+    page.goto("/")
+    expect(page.locator(".standing a")).to_have_text(re.compile(r"a <b>dog</b> · (\d+ match|none so far)"))
+    expect(page.locator(".standing a")).to_have_attribute("href", re.compile("all=true"))
+    page.get_by_label("Sentence").fill("a dog\n\n a cat ")
+    page.get_by_text("Options").click()
+    page.get_by_label("Every occurrence").check()
+    page.get_by_label("Least probability").fill("0")
+    page.get_by_label("Only in videos").fill(f"b.mp4\n{MARKUP}")
+    page.get_by_label("Where").fill("duration_seconds > 20")
+    page.keyboard.press("Enter")
+    expect(page.locator(".group h2")).to_have_text(["a dog", "a cat"])
+    assert set(page.locator(".result .name[title]").all_inner_texts()) == {MARKUP}
+    expect(page.get_by_label("Only in videos")).to_have_value(f"b.mp4\n{MARKUP}")
+    page.get_by_label("Since").fill("the twelfth of never")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("the twelfth of never")
+
+    # The tiny models' probabilities mean nothing.
+    weak = {"query": "a dog", "video": "a.mp4", "start_seconds": 1, "end_seconds": 2, "score": 0.1}
+    weak |= {"probability": 0.499, "weak": True}
+    page.route("**/api/search?*", lambda route: route.fulfill(json=[weak]))
+    page.goto("/search?q=a+dog")
+    expect(page.locator(".card.weak")).to_contain_text("49% weak")
+    expect(page.get_by_text("more likely wrong than right")).to_be_visible()
+    expect(page.get_by_label("Since")).to_be_hidden()
+
+    # A result whose ends have moved since it was marked.
+    page.request.post("/api/marks", data=weak | {"end_seconds": 3, "verdict": "right"})
+    weak["mark"] = "right"
+    page.reload()
+    page.get_by_role("button", name="Mark as right", pressed=True).click()
+    expect(page.get_by_text("0 marks")).to_be_visible()
+
+
+def test_marks_keep_cards_in_place_outlive_a_failed_save_and_can_be_undone(page):
+    def saved():
+        return [mark["verdict"] for mark in page.request.get("/api/marks?q=a+fox").json()]
+
+    page.goto("/search?q=a+fox&closest=true&top=3")
+    cards = page.locator(".card")
+    expect(cards).to_have_count(3)
+    for key in "xaxu":
+        page.keyboard.press(key)
+    expect(page.locator(".result .tags")).to_have_text(["wrong", "right", ""])
+    with page.expect_download() as download:
+        page.get_by_text("Download").click()
+        page.get_by_role("button", name="Save").click()
+    rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    assert [row["mark"] for row in rows] == ["right", ""]
+    page.get_by_role("button", name="Rank again").click()
+    expect(page.get_by_role("button", name="Rank again")).to_be_hidden()
+    expect(page.get_by_text("2 marks")).to_be_visible()
+    expect(page.locator(".card.wrong")).to_have_count(0)
+    assert saved() == ["wrong", "right"]
+
+    page.route("**/api/marks", lambda route: route.abort())
+    page.get_by_text("2 marks").click()
+    page.get_by_role("button", name="Unmark").first.click()
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    page.unroute("**/api/marks")
+    page.reload()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_text("1 mark", exact=True)).to_be_visible()
+    assert saved() == ["right"]
 
 
 def test_a_box_moves_and_is_drawn_only_near_the_frames_that_have_one(page):
@@ -89,8 +159,10 @@ def test_an_avi_plays_across_its_stretches_and_its_name_stays_text(page):
     page.get_by_label("Filter by name").fill("  #1?.avi ")
     page.keyboard.press("Enter")
     expect(page.locator(".card")).to_have_count(1)
+    expect(page.locator(".card")).to_contain_text("by its file's date")
     page.get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(page.locator(".title")).to_contain_text("by its file's date")
     expect(page.get_by_role("heading", name="Nouns", exact=True)).to_be_visible()
     expect(page.locator(".matrix img")).to_have_js_property("naturalWidth", 25)
     expect(page.locator("video")).to_have_js_property("videoWidth", 192)

@@ -25,9 +25,16 @@ export function svg(tag, properties = {}, ...children) {
 }
 
 export const percent = (share) => `${100 * share}%`;
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun, plural = `${noun}s`) => `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
 export const middle = (span) => (span.start_seconds + span.end_seconds) / 2;
 export const between = (span) => `${clock(span.start_seconds)} – ${clock(span.end_seconds)}`;
+
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const CLOCKS = { metadata: "its metadata", file: "its file's date" };
+
+/** In the browser's own time zone. */
+export const dateAndTime = (instant) => DATE_AND_TIME.format(new Date(instant));
+export const recorded = ({ recorded_at, recorded_by }) => recorded_at && `${dateAndTime(recorded_at)}, by ${CLOCKS[recorded_by]}`;
 
 export function withInterval({ value, low, high }) {
   return low == null ? value.toFixed(1) : `${value.toFixed(1)} (${low.toFixed(1)}–${high.toFixed(1)})`;
@@ -78,7 +85,10 @@ export function table(headings, rows) {
 }
 
 /** DuckDB points at a word with a caret on the line below, which needs letters of one width. */
-export const errorText = ({ message }) => h(/^ *\^+$/m.test(message) ? "pre" : "p", {}, message);
+export function errorText({ message }) {
+  const [words, pointer, ...rest] = message.split(/\n+(LINE \d+: .*\n *\^+)/);
+  return [h("p", {}, words), pointer && h("pre", {}, pointer, rest)];
+}
 
 /** Shows that `make` is at work, then what it made or why it failed. A later call overrides an earlier. */
 export function load(element, what, make, retry = () => load(element, what, make)) {

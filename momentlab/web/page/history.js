@@ -26,6 +26,13 @@ export function remember(changes) {
   history.replaceState(history.state, "", address(location.pathname, values));
 }
 
+/** Draws the view afresh and from the top, with `changes` in its address. */
+export function reopen(changes) {
+  remember(changes);
+  history.replaceState(null, "");
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
 let arriving = null;
 
 // A view that is still loading is short, so the browser has scrolled it up.

@@ -2,7 +2,7 @@
 
 import { labelForm } from "./adding.js";
 import { get, thumbnail } from "./api.js";
-import { between, clock, h, middle, notice, placed, prose, put, verdictTag } from "./dom.js";
+import { between, clock, h, middle, notice, placed, prose, put, recorded, verdictTag } from "./dom.js";
 import { explain } from "./explaining.js";
 import { address, go, remember } from "./history.js";
 import { Player } from "./player.js";
@@ -86,7 +86,7 @@ function title({ about, windows, window: place }, { q, start, end }) {
   const open = ({ target }) => go(address("/video", { video, seconds: target.value, q, start, end }));
   const chooser = h("select", { "aria-label": "Window", onchange: open },
     windows.map((span, number) => h("option", { value: middle(span), selected: number === place }, between(span))));
-  const facts = [clock(about.duration_seconds), about.width && `${about.width} × ${about.height}`];
+  const facts = [clock(about.duration_seconds), about.width && `${about.width} × ${about.height}`, about.recorded_at && `recorded ${recorded(about)}`];
   return h("div.title", {}, h("h1", {}, video), h("span.quiet", {}, facts.filter(Boolean).join(" · ")),
     about.reason && h("span.tag.warn", {}, about.reason), windows.length > 1 && chooser,
     h("a.button", { href: address("/search", { video }) }, "Search in it"), h("a.button", { href: address("/review", { video }) }, "Review its labels"));

@@ -1,22 +1,18 @@
-// The keyboard in the review. A key acts at once, on the label that is showing.
+// The keyboard in the review and among a search's results. A key acts at once, on what is showing.
 
 import { h } from "./dom.js";
 
-const LEGEND = [
-  ["A", "accept"], ["X", "reject"], ["E", "reword"], ["N", "new label"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"],
-  ["← →", "move the start"], ["Shift ← →", "move the end"], ["I O", "start, end here"], ["Esc", "drop changes"],
-];
 const NEVER_REPEATED = ["a", "x", "u", "e", "n"];
 
-export const legend = () => h("p.keys", {}, LEGEND.map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`)));
+export const legend = (keys) => h("p.keys", {}, keys.map(([key, what]) => h("span", {}, h("kbd", {}, key), ` ${what}`)));
 
 /** `actions` has a function for each key's name in lower case. */
 export function bindKeys(actions, signal) {
   document.addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     if (!actions[key] || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target.matches("input:not([type=checkbox])")) return;
-    if (key === " " && event.target.closest(".alerts")) return;
+    if (event.target.matches("input:not([type=checkbox]), textarea, select")) return;
+    if (key === " " && event.target.closest(".alerts, form, details")) return;
     event.preventDefault();
     if (!(event.repeat && NEVER_REPEATED.includes(key))) actions[key](event);
   }, { signal });

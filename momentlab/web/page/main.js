@@ -3,6 +3,7 @@ import { get } from "./api.js";
 import { allLoaded, count, load } from "./dom.js";
 import { go, returnToPlace, valuesInAddress } from "./history.js";
 import { inspect } from "./inspect.js";
+import { sendMarks } from "./marks.js";
 import { flush } from "./outbox.js";
 import { review } from "./review.js";
 import { runs } from "./runs.js";
@@ -47,5 +48,7 @@ document.addEventListener("click", (event) => {
 });
 addEventListener("popstate", show);
 document.body.append(alerts());
-flush(); // Saves that a reload interrupted.
+// Saves that a reload interrupted.
+flush();
+sendMarks();
 show();

@@ -113,4 +113,4 @@ function isResultOf(label, after, found) {
     && found.end_seconds === Math.min(after.end_seconds, found.duration_seconds);
 }
 
-const deadline = () => AbortSignal.timeout(1000 * TIMEOUT_SECONDS);
+export const deadline = () => AbortSignal.timeout(1000 * TIMEOUT_SECONDS);

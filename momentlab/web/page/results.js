@@ -1,79 +1,113 @@
-// A search's results: their cards, and the player that shows the chosen one.
+// A search's results: a card for each, and the chosen one playing. Marks move no card until the user ranks again.
 
-import { get, thumbnail } from "./api.js";
-import { between, h, middle, put } from "./dom.js";
-import { address, remember } from "./history.js";
-import { Player } from "./player.js";
+import { Card } from "./card.js";
+import { count, h, put, singleClick } from "./dom.js";
+import { downloadForm } from "./downloads.js";
+import { remember } from "./history.js";
+import { bindKeys, legend } from "./keys.js";
+import { markList } from "./marking.js";
+import { keyOf, mark, verdictOf } from "./marks.js";
+import { watch } from "./tab.js";
+import { Viewer } from "./viewer.js";
 
 export const PAGE = 12;
 const MOST = 200;
+const LEGEND = [["A", "right"], ["X", "wrong"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"]];
 
-const keyOf = (moment) => `${moment.video}@${moment.start_seconds}`;
-
-export function results(moments, asked, signal) {
-  const player = new Player(signal);
-  const caption = h("div.caption");
-  const note = h("span.quiet", { role: "status" });
-  const wantsBoxes = h("input", { type: "checkbox", checked: asked.boxes === "true", onchange: () => {
-    remember({ boxes: wantsBoxes.checked });
-    showBoxes();
-  } });
-  player.controls.append(h("label.check", {}, wantsBoxes, "Boxes"), note);
-  const cards = new Map();
-  const grid = h("div.grid");
+/** `find` fetches the best so many of each of `sentences`. `moments` are its first answer. */
+export function results(moments, { sentences, options, top, find }, asked, signal) {
+  const isEvery = options.all === "true";
+  const viewer = new Viewer(asked.boxes === "true", options.without, signal);
+  const groups = new Map(sentences.map((sentence) => [sentence, { cards: [], about: h("div"), grid: h("div.grid") }]));
   const more = h("button", { onclick: fetchMore }, "More results");
   const problem = h("p.bad", { role: "status" });
-  let top = Number(asked.top ?? PAGE);
-  let chosen;
+  const marked = []; // Each with the verdict that it had before, oldest first.
+  const cards = () => [...groups.values()].flatMap((group) => group.cards);
+  const draw = () => cards().forEach((card) => card.draw(card.moment === viewer.moment));
+  const nameOf = ({ query, video, start_seconds }) =>
+    `${video}@${start_seconds}${sentences.length > 1 ? `/${sentences.indexOf(query)}` : ""}`;
 
-  async function showBoxes() {
-    const moment = chosen;
-    player.boxes = [];
-    put(note, wantsBoxes.checked && "Finding boxes…");
-    if (!wantsBoxes.checked) return;
-    const boxes = await get("boxes", { q: asked.q, ...moment }).catch((error) => error);
-    if (moment !== chosen || !wantsBoxes.checked) return;
-    put(note, boxes.message ?? (!boxes.length && "Nothing was detected."));
-    if (boxes.length) player.boxes = boxes;
+  function choose(moment) {
+    remember({ chosen: nameOf(moment) });
+    viewer.show(moment, true);
+    draw();
+    cards().find((card) => card.moment === moment).element.scrollIntoView({ block: "nearest" });
+    viewer.player.reveal(); // On a narrow screen only one of the two fits.
   }
 
-  async function choose(moment, play) {
-    chosen = moment;
-    cards.forEach((card, key) => (card.ariaPressed = key === keyOf(moment)));
-    const inspection = { video: moment.video, q: asked.q, start: moment.start_seconds, end: moment.end_seconds };
-    put(caption, h("strong.name", {}, moment.video), h("span.quiet", {}, between(moment)), h("a", { href: address("/video", inspection) }, "Inspect"));
-    player.timeline.curve = [];
-    player.show(moment.video, moment, { play });
-    if (play) {
-      remember({ chosen: keyOf(moment) });
-      player.reveal();
-    }
-    const steps = await get("relevance", { q: asked.q, video: moment.video }).catch(() => []);
-    if (moment !== chosen) return;
-    player.timeline.curve = steps;
-    showBoxes();
+  function step(places) {
+    const all = cards();
+    const next = all[all.findIndex((card) => card.moment === viewer.moment) + places];
+    if (next) choose(next.moment);
+  }
+
+  function setMark(moment, verdict) {
+    marked.push([moment, verdictOf(moment)]);
+    mark(moment, verdict);
+  }
+
+  function judge(verdict) {
+    setMark(viewer.moment, verdict);
+    step(1);
+  }
+
+  function undo() {
+    if (!marked.length) return;
+    const [moment, before] = marked.pop();
+    mark(moment, before);
+    choose(moment);
   }
 
   function add(found) {
-    for (const moment of found.filter((one) => !cards.has(keyOf(one)))) {
-      const card = h("button.card.result", { onclick: () => choose(moment, true) },
-        h("span.thumb", {}, thumbnail(moment.video, middle(moment)), h("span.rank", {}, cards.size + 1), h("span.time", {}, between(moment))),
-        h("span.line", {}, h("span.name", { title: moment.video }, moment.video), h("span.quiet", {}, moment.score.toFixed(3))));
-      cards.set(keyOf(moment), grid.appendChild(card));
+    const shown = new Set(cards().map((card) => keyOf(card.moment)));
+    for (const moment of found.filter((one) => !shown.has(keyOf(one)))) {
+      const group = groups.get(moment.query);
+      const card = new Card(moment, {
+        number: group.cards.length + 1, showsDate: isEvery, onChoose: () => choose(moment), onMark: (verdict) => setMark(moment, verdict),
+      });
+      group.cards.push(card);
+      group.grid.append(card.element);
     }
-    more.hidden = found.length < top || top + PAGE > MOST;
+    groups.forEach((group, sentence) => put(group.about, sentences.length > 1 && h("h2", {}, sentence), summary(group.cards, isEvery)));
+    const isCutShort = [...Map.groupBy(found, (moment) => moment.query).values()].some((ones) => ones.length >= top);
+    more.hidden = isEvery || !isCutShort || top + PAGE > MOST;
   }
 
   async function fetchMore() {
-    const found = await get("search", { ...asked, top: top + PAGE }, signal).catch((error) => error);
+    const wanted = top + PAGE;
+    const found = await find(wanted).catch((error) => error);
     put(problem, found.message);
-    if (found instanceof Error) return;
-    top += PAGE;
+    if (found instanceof Error || signal.aborted) return;
+    top = Math.max(top, wanted);
     remember({ top });
     add(found);
+    draw();
   }
 
+  const right = () => judge("right");
+  const wrong = () => judge("wrong");
+  bindKeys({ a: right, x: wrong, u: undo, j: () => step(1), k: () => step(-1), " ": () => viewer.player.toggle() }, signal);
+  watch(draw, signal);
   add(moments);
-  choose(moments.find((moment) => keyOf(moment) === asked.chosen) ?? moments[0], false);
-  return h("div.split", {}, h("section.panel.sticky", {}, player.element, caption), h("section", {}, grid, h("p", {}, more), problem));
+  viewer.show(moments.find((moment) => nameOf(moment) === asked.chosen) ?? cards()[0].moment, false);
+  draw();
+
+  const button = (text, action) => h("button", { onclick: singleClick(action) }, text);
+  const kept = () => cards()
+    .filter(({ moment }) => verdictOf(moment) !== "wrong")
+    .map(({ moment }) => ({ ...moment, mark: verdictOf(moment) === "right" ? "right" : null }));
+  return h("div.split", {},
+    h("section.panel.sticky", {}, viewer.element,
+      h("div.bar.wrap.judging", {}, button("Right", right), button("Wrong", wrong), button("Undo", undo), legend(LEGEND)), markList(signal)),
+    h("section", {}, downloadForm(kept), [...groups.values()].map(({ about, grid }) => h("div.group", {}, about, grid)),
+      h("p", {}, more), problem));
+}
+
+function summary(cards, isEvery) {
+  if (!cards.length) return h("p.quiet", {}, "Nothing matches.");
+  const weakness = cards.length > 1 ? "All of these are weak: each" : "This result is weak: it";
+  return [
+    isEvery && h("p.quiet", {}, `${count(cards.length, "occurrence")}, in order of time`),
+    cards.every((card) => card.moment.weak) && h("p.warn", {}, `${weakness} is more likely wrong than right.`),
+  ];
 }

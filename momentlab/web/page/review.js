@@ -15,6 +15,10 @@ const NUDGE_SECONDS = 0.5;
 const SHORTEST_SECONDS = 0.1;
 const CONTEXT_SECONDS = 20;
 const FETCH_AHEAD_LABELS = 20;
+const LEGEND = [
+  ["A", "accept"], ["X", "reject"], ["E", "reword"], ["N", "new label"], ["U", "undo"], ["J K", "next, previous"], ["Space", "play"],
+  ["← →", "move the start"], ["Shift ← →", "move the end"], ["I O", "start, end here"], ["Esc", "drop changes"],
+];
 
 export async function review({ asked, signal }) {
   const sample = Boolean(asked.sample) && !asked.video;
@@ -168,7 +172,7 @@ function editor(labels, counts, fetchQueue, sample, signal) {
         button("button.primary", "Accept", accept), button("button", "Reject", reject), button("button", "Undo", goBack),
         button("button", "Add a label", adding.open)),
       adding.element, status),
-    h("section.panel", {}, orderChooser(sample), queue.tally, sample && precisionPanel(signal), queue.list, legend()));
+    h("section.panel", {}, orderChooser(sample), queue.tally, sample && precisionPanel(signal), queue.list, legend(LEGEND)));
 }
 
 function orderChooser(sample) {

@@ -1,32 +1,48 @@
 import { get } from "./api.js";
-import { h, load, notice, prose, put } from "./dom.js";
-import { address, go } from "./history.js";
-import { results } from "./results.js";
+import { count, h, load, notice, prose, put } from "./dom.js";
+import { address } from "./history.js";
+import { markList } from "./marking.js";
+import { loadMarks } from "./marks.js";
+import { questionForm, questionInAddress } from "./question.js";
+import { PAGE, results } from "./results.js";
 
 export function search({ asked, library, signal }) {
-  const input = h("input", {
-    type: "search", value: asked.q, placeholder: "Describe a moment", "aria-label": "Sentence", maxlength: 2000, autofocus: !asked.q,
-  });
-  const submit = (event) => {
-    event.preventDefault();
-    go(address("/search", { q: input.value.trim(), video: asked.video }));
-  };
+  const question = questionInAddress();
   const body = h("div");
   if (!library.tables.includes("embeddings")) {
     put(body, notice("Nothing to search yet", prose("Run `momentlab run --videos DIR`. Search works as soon as the videos are embedded.")));
-  } else if (asked.q) {
-    load(body, "Searching…", async () => {
-      const moments = await get("search", asked);
-      const anyway = h("a.button", { href: address("/search", { ...asked, closest: true }) }, "Show the closest anyway");
-      return moments.length ? results(moments, asked, signal) : notice("Nothing matches", `No moment looks enough like “${asked.q}”.`, anyway);
-    });
+  } else if (question.q.length) {
+    load(body, "Searching…", () => answer(question, asked, signal));
   } else {
-    const ideas = library.suggestions.map((q) => h("a.chip", { href: address("/search", { q, video: asked.video }) }, q));
-    put(body, notice("Find a moment", "Say what is seen, in any language. Speech and subtitles are not searched.", ideas.length > 0 && ideas));
+    load(body, "Loading…", () => invitation(question.options, library.suggestions));
   }
+  return [questionForm(question), body];
+}
+
+async function answer({ q, options }, asked, signal) {
+  const find = (top) => get("search", { q, ...options, closest: asked.closest, top }, signal);
+  const top = Number(asked.top ?? PAGE);
+  await loadMarks(q);
+  const moments = await find(top);
+  if (moments.length) return results(moments, { sentences: q, options, top, find }, asked, signal);
+  const closest = { q, ...options, all: null, min_probability: null, closest: true };
+  const anyway = !asked.closest && h("a.button", { href: address("/search", closest) }, "Show the closest anyway");
+  const among = Object.keys(options).length ? ", with these options" : "";
+  const sought = q.length > 1 ? "any of the sentences" : `“${q[0]}”`;
+  return [notice("Nothing matches", `No moment looks enough like ${sought}${among}.`, anyway), markList(signal)];
+}
+
+async function invitation(options, suggestions) {
+  const standing = await get("standing").catch((error) => error); // A half-edited params.yaml stops no search.
+  const link = (values, ...content) => h("a.chip", { href: address("/search", { ...options, ...values }) }, content);
+  // The counts are the whole library's, so they would not hold under a filter.
+  const tally = (matches) => !Object.keys(options).length && h("span.quiet", {}, ` · ${matches ? count(matches, "match", "matches") : "none so far"}`);
   return [
-    h("form.bar", { role: "search", onsubmit: submit }, input, h("button.primary", {}, "Search")),
-    asked.video && h("p.quiet", {}, `Only in ${asked.video}. `, h("a", { href: address("/search", { q: asked.q }) }, "Search everything")),
-    body,
+    notice("Find a moment",
+      "Say what is seen, in any language. Speech and subtitles are not searched. Paste several sentences, one a line, to ask them all.",
+      suggestions.length > 0 && suggestions.map((q) => link({ q }, q))),
+    standing.message && h("p.standing.quiet", {}, `The saved sentences cannot be read. ${standing.message}`),
+    standing.length > 0 && h("section.standing", {}, h("h2", {}, "Saved sentences"),
+      standing.map(({ query, matches, min_probability }) => link({ q: query, all: true, min_probability }, query, tally(matches)))),
   ];
 }

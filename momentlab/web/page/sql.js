@@ -7,6 +7,7 @@ import { restore, store } from "./stored.js";
 const STARTERS = {
   "Surest labels": "select video, start_seconds, end_seconds, query, confidence\nfrom labels order by confidence desc limit 50",
   "Commonest things": "select word, count(distinct video) as videos\nfrom nouns where rank <= 2 group by word order by videos desc limit 50",
+  "Every car": "from search_all('a car')",
   "My corrections": "select video, start_seconds, end_seconds, verdict, query, original_query\nfrom corrections order by saved_at desc",
   "Worst answers": "select video, start_seconds, end_seconds, query, iou\nfrom predictions where system = 'model' order by iou limit 50",
 };

@@ -1,6 +1,6 @@
-// What a tab remembers of its reviewing, across views and reloads.
+// What a tab remembers of its reviewing and marking, across views and reloads.
 //
-// Every record holds a `label`: the server's state that it builds on, with the revision. Only this tab's
+// Every record of the review holds a `label`: the server's state that it builds on, with the revision. Only this tab's
 // own saves move that forward, so whatever was begun before another tab's change is refused.
 
 import { restore, store } from "./stored.js";
@@ -11,6 +11,7 @@ export const tab = {
   outbox: [], // Saves that the server has not confirmed, oldest first.
   history: [], // Verdicts that can be undone, oldest first.
   drafts: [], // Moved ends and typed text that have no verdict yet.
+  marks: [], // Marks on a search's results that the server has not confirmed, oldest first.
   ...restore(KEY),
 };
 
@@ -40,5 +41,5 @@ export function rebase(records, older, newer) {
 }
 
 addEventListener("beforeunload", (event) => {
-  if (tab.outbox.length || tab.drafts.length) event.preventDefault();
+  if (tab.outbox.length || tab.drafts.length || tab.marks.length) event.preventDefault();
 });

@@ -1,5 +1,5 @@
 import { get, thumbnail } from "./api.js";
-import { clock, count, h, notice, prose } from "./dom.js";
+import { clock, count, h, notice, prose, recorded } from "./dom.js";
 import { address, go } from "./history.js";
 
 const PAGE = 48;
@@ -22,9 +22,11 @@ export async function videos({ asked }) {
   ];
 }
 
-function card({ video, status, reason, duration_seconds: duration }) {
+function card(about) {
+  const { video, status, reason, duration_seconds: duration } = about;
   const line = h("span.line", {}, h("span.name", { title: video }, video), status !== "ok" && h("span.tag.warn", { title: reason }, status));
   if (status === "skipped") return h("div.card", {}, h("span.thumb.absent", {}, reason), line);
   return h("a.card", { href: address("/video", { video }) },
-    h("span.thumb", {}, thumbnail(video, duration / 2), h("span.time", {}, clock(duration))), line);
+    h("span.thumb", {}, thumbnail(video, duration / 2), h("span.time", {}, clock(duration))), line,
+    about.recorded_at && h("span.recorded.quiet", {}, recorded(about)));
 }
