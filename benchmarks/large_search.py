@@ -17,13 +17,12 @@ from common import show
 
 from momentlab import Workspace
 from momentlab.library.stored import read_timeline
-from momentlab.models.query import Query
 from momentlab.models.vectors import unit
+from momentlab.search import ranking
 from momentlab.search.finder import Finder
 from momentlab.search.moments import Match
 from momentlab.search.question import Question
 from momentlab.search.searcher import Searcher, Wishes
-from momentlab.search import ranking
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column, write_table

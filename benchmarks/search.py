@@ -41,7 +41,9 @@ def by_mean_embedding(workspace: Workspace, sentences: list[str]) -> dict[str, l
     pooled = unit(np.stack([read_timeline(parts[row["video_id"]]).vectors.mean(axis=0) for row in rows]))
     cosines = encoder_of(results, workspace.layout).embed_texts(sentences) @ pooled.T
     best = np.argsort(-cosines, axis=1)[:, :TOP]
-    return {one: [rows[place]["video"] for place in places] for one, places in zip(sentences, best, strict=True)}
+    return {
+        one: [rows[place]["video"] for place in places] for one, places in zip(sentences, best, strict=True)
+    }
 
 
 def main(folder: Path, sentences: Path) -> None:

@@ -52,7 +52,9 @@ class Background:
     @classmethod
     def of(cls, video: Timeline, rivals: Rivals, sources: Iterable[Sequence[Remark]] = ()) -> "Background":
         parts = np.split(video.vectors, range(STEPS_AT_ONCE, len(video), STEPS_AT_ONCE))
-        generic, any_noun, emptiness, *idling = np.concatenate([_logits(part, rivals) for part in parts], axis=1)
+        generic, any_noun, emptiness, *idling = np.concatenate(
+            [_logits(part, rivals) for part in parts], axis=1
+        )
         mentions = [Mentions(video, remarks) for remarks in sources if remarks]
         return cls(generic, any_noun, emptiness, np.array(idling), mentions)
 

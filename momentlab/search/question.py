@@ -40,11 +40,13 @@ class Claim:
 
     @classmethod
     def of(cls, query: Query, nouns: Nouns, vectors: Mapping[str, np.ndarray]) -> "Claim":
-        return cls(query, {noun: vectors[photo_of(noun)] for noun in nouns.named}, nouns.subject, nouns.is_all)
+        return cls(
+            query, {noun: vectors[photo_of(noun)] for noun in nouns.named}, nouns.subject, nouns.is_all
+        )
 
     @property
     def words(self) -> Sense:
-        """What a caption or the detector would say of it. That someone is there says little of what they do."""
+        """What a caption would say of it. That someone is there says little of what they do."""
         return (mentions_in if self.is_thing else sense_of)(self.query.text or "")
 
     @property

@@ -40,7 +40,7 @@ IN_VIEW = -2.7  # The presence at which a noun is as likely in view as not.
 IN_SCENE = -4.0  # Things beside the subject are less plain to see.
 OUT_OF_VIEW = -5.0
 SCENE_STEPS = 60
-LEAD_OVER_IDLING = 2
+LEAD_OVER_IDLING = 3
 
 # These are in log odds.
 SAID_OF_THING = 0.7
@@ -48,9 +48,9 @@ SAID_OF_SENTENCE = 1.5
 DIRECTION_WEIGHT = 35
 # These too, for each logit that a step lacks.
 MISSING_NOUN = 0.4
-ONLY_IDLING = 0.7
+ONLY_IDLING = 0.6
 LOOKS_EMPTY = 0.7
-SUBJECT_GONE = 1.4
+SUBJECT_GONE = 0.7
 
 CONTEXT_SECONDS = 15
 CONTEXT_TEMPERATURE = 2.5
@@ -100,7 +100,9 @@ def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.nda
     return odds + sum(_doubts(claim, logits, video, background))
 
 
-def _doubts(claim: Claim, logits: np.ndarray, video: Timeline, background: Background) -> Iterator[np.ndarray]:
+def _doubts(
+    claim: Claim, logits: np.ndarray, video: Timeline, background: Background
+) -> Iterator[np.ndarray]:
     """The ways in which a frame can be like a sentence without showing it. None is above zero."""
     # An empty road is more like "a car passes" than like anything else, but for "an empty road".
     if claim.words.isdisjoint(sense_of("empty")):

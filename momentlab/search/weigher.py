@@ -143,8 +143,7 @@ class Weigher:
 
         queries = make_queries(list(nouns), embed)
         return {
-            text: Claim.of(query, nouns[text], vectors)
-            for text, query in zip(nouns, queries, strict=True)
+            text: Claim.of(query, nouns[text], vectors) for text, query in zip(nouns, queries, strict=True)
         }
 
     def _embed(self, texts: Sequence[str]) -> dict[str, np.ndarray]:

@@ -20,7 +20,7 @@ from momentlab.storage.results import Results
 NAMES = (*TABLES, *VIEWS)
 CONFINED_MEMORY = "1GB"
 _NO_TABLE = r"Catalog Error: Table with name \W?(?:\w+\.)?(\w+)\W? does not exist"
-_FROM_SEARCH = r"executing the UDF: MomentlabError: (.*?)\n+At:"
+_FROM_SEARCH = r"executing the UDF: MomentlabError: (.*)"
 _ABOUT_CATALOGUE = r"show$|information_schema$|duckdb_|pg_|sqlite_"
 # A video is known by its content, so a mark follows it when it is renamed.
 _MARKS = """
@@ -101,7 +101,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        if ours := re.search(_FROM_SEARCH, str(error), re.DOTALL):
+        if ours := re.search(_FROM_SEARCH, str(error)):
             raise MomentlabError(ours[1]) from None
         absent = re.match(_NO_TABLE, str(error))
         if not absent:

@@ -16,6 +16,8 @@ import pytest
 from clips import write_scenes
 from driving import column, momentlab, start, stop, wait_for
 
+from momentlab import Workspace
+
 
 def a_run_is_starting(server):
     with suppress(psutil.Error):
@@ -27,21 +29,26 @@ def a_run_is_starting(server):
 
 def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(workspace, tmp_path):
     log = tmp_path / "log"
-    server = start(workspace, "momentlab", "schedule", "--every", "9s", log=log)
+    Workspace(workspace).init(params={"matches.sentences": ["a door"], "matches.min_probability": 1e-6})
+    server = start(workspace, "momentlab", "schedule", "--every", "9s", "--commit", log=log)
     try:
         address, password = wait_for(
             lambda: re.search(r"at (http\S+)\nIts password is (\S+)", log.read_text())
         ).groups()
         write_scenes(workspace / "videos/new.mp4", seed=10)
         wait_for(lambda: "new.mp4" in column(workspace, "select video from pseudo_labels"))
+        revision = wait_for(
+            lambda: re.search(r"1 new video; .*'a door'.*\nCommitted as (\w+)", log.read_text())
+        )
+        then = Workspace(workspace).sql("select video from old.matches", {"old": revision[1]})
+        assert "new.mp4" in then["video"].to_pylist()
         assert "already serving" in momentlab(workspace, "schedule", "--every", "1h", fails=True).stderr
 
         (workspace / "videos").rename(workspace / "unmounted")
 
-        def ask(what, headers):
-            request = Request(
-                f"{address}/api/{what}/filter", b"{}", {"Content-Type": "application/json"} | headers
-            )
+        def ask(what, headers, **body):
+            headers = {"Content-Type": "application/json"} | headers
+            request = Request(f"{address}/api/{what}/filter", json.dumps(body).encode(), headers)
             return json.load(urlopen(request))
 
         signed = {"Authorization": f"Basic {base64.b64encode(password.encode()).decode()}"}
@@ -50,6 +57,11 @@ def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(worksp
         assert len(column(workspace, "select video from videos")) == 4
         assert {"Completed", "Skipped"} <= {run["state_name"] for run in ask("flow_runs", signed)}
         assert any("evaluate" in artifact["data"] for artifact in ask("artifacts", signed))
+        assert any("1 new video" in artifact["data"] for artifact in ask("artifacts", signed))
+        named = {"event": {"name": ["momentlab.matches.found"]}}
+        events = wait_for(lambda: ask("events", signed, filter=named)["events"])
+        told = [match["video"] for event in events for match in event["payload"]["matches"]]
+        assert sorted(told) == column(workspace, "select video from matches order by video")
         assert log.read_text().count("frames: 1 video computed") == 1
         with pytest.raises(HTTPError, match="401"):
             ask("flow_runs", {})

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scenes import WIDTH, concept, from_vectors, query, timeline, training_run_of
 
 from momentlab.metrics.spans import iou
+from momentlab.models.direction import Direction
 from momentlab.models.guided import learning as guided
 from momentlab.models.guided.model import SpanModel, candidates
 from momentlab.models.query import Example
@@ -29,14 +30,20 @@ def test_moments_of_any_length_in_videos_of_any_length(before, seconds, after):
 def test_opposite_actions_get_their_own_spans():
     openness = np.interp(np.arange(40), [7, 12, 27, 32], [0, 1, 1, 0])[:, None]
     video = from_vectors(concept(0) + (1 - openness) * concept(1) + openness * concept(2))
-    opening, closing = (best(video, query(3, sign * (concept(2) - concept(1)))) for sign in (1, -1))
+    opening = best(video, query(3, Direction(concept(1), concept(2))))
+    closing = best(video, query(3, Direction(concept(2), concept(1))))
     assert opening[0] <= 8 < 12 <= opening[1] < 20 < closing[0] <= 28 < 32 <= closing[1]
 
 
 @given(st.integers(1, 300), st.sampled_from([0, 0.5]), st.sampled_from([0, 1]))
 def test_answers_lie_in_the_video_and_keep_apart(seconds, most_overlap, noise):
     video = timeline([(0, seconds)], noise, seed=seconds)
-    spans = [found.span for found in islice(SpanModel().locate(video, query(1, concept(2)), most_overlap), 4)]
+    spans = [
+        found.span
+        for found in islice(
+            SpanModel().locate(video, query(1, Direction(concept(0), concept(2))), most_overlap), 4
+        )
+    ]
     assert spans
     assert all(0 <= start < end <= seconds for start, end in spans)
     assert all(iou(*pair).item() <= most_overlap for pair in combinations(spans, 2))

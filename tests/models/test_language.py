@@ -1,12 +1,14 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from momentlab.formats.sentences import plain_text
-from momentlab.models.direction import states_of
+from momentlab.models.direction import Direction, states_of
 from momentlab.models.labelling.claims import claims_of
 from momentlab.models.labelling.phrasing import Phrasing
 from momentlab.models.labelling.simplifier import simplify, subject_in
+from momentlab.models.query import Query
 
 
 @pytest.mark.parametrize(
@@ -40,11 +42,14 @@ def test_any_text_can_be_simplified_and_read_for_direction(text):
     ("there", "back", "after"),
     [
         ("Someone OPENS the fridge.", "she shuts the fridge", "an open fridge"),
-        ("a man stands up", "a man sits down", "a person standing"),
+        ("a man stands up", "a man sits down", "a man standing"),
         ("picks up a cup from the table", "puts the cup on the table", "a person holding a cup"),
         ("putting on a coat", "he takes his coat off", "a person wearing coat"),
         ("turns the light on", "switching off the light", "a bright light that is on"),
-        ("walks into the hall", "leaves the hall", "a person in a room"),
+        ("walks into the hall", "leaves the hall", "a person in a hall"),
+        ("a rocket takes off from its pad", "the rocket lands", "a rocket in the air"),
+        ("a train enters the tunnel", "a train comes out of a tunnel", "a train in a tunnel"),
+        ("the gate opens", "a gate is closing", "an open gate"),
     ],
 )
 def test_opposite_actions_swap_their_states(there, back, after):
@@ -53,10 +58,19 @@ def test_opposite_actions_swap_their_states(there, back, after):
 
 
 @pytest.mark.parametrize(
-    "sentence", ["an open door", "a dog close to the camera", "leaves on a tree", "a man sits"]
+    "sentence",
+    ["an open door", "a dog close to the camera", "leaves on a tree", "a man sits", "the door is closed"],
 )
 def test_states_and_look_alikes_have_no_direction(sentence):
     assert states_of(sentence) is None
+
+
+@pytest.mark.parametrize(("scenes", "is_used"), [([0, 1], True), ([1, 1], False), ([2, 2], False)])
+def test_direction_counts_only_where_the_frames_show_both_states(scenes, is_used):
+    axes = np.eye(3)
+    query = Query("it opens", np.ones(3) / 3, Direction(before=axes[0], after=axes[1]))
+    direction = query.direction_in(axes[scenes])
+    assert direction.tolist() == [-1, 1, 0] if is_used else direction is None
 
 
 def test_capitals_and_punctuation_do_not_reach_the_model():

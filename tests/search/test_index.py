@@ -6,7 +6,10 @@ from momentlab import Workspace
 from momentlab.models.query import Query
 from momentlab.models.vectors import unit
 from momentlab.search import index, ranking
+from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder
+from momentlab.search.question import Claim, Question
+from momentlab.search.weigher import Weigher
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column
 
 
@@ -31,31 +34,26 @@ def test_peaks_are_those_of_pairs_of_steps_and_a_new_index_reads_only_new_videos
 def test_a_search_through_the_index_reads_only_its_shortlist_and_finds_the_same(workspace, monkeypatch):
     """Each video is the nearest to its own first frames, and the shortlist has room for one."""
     library = Workspace(workspace)
-
-    def search(query):
-        return ranking.Ranker(Finder(library.results(), library.layout)).search(query, None, 1, closest=True)
-
     finder = Finder(library.results(), library.layout)
-    queries = {
-        video: Query(None, finder.timeline(video).vectors[:2].mean(0)) for video in finder.catalogue.ids
-    }
-    best = {
-        video: max(queries, key=lambda other: finder.curve(other, queries[video]).max()) for video in queries
-    }
-    exact = {
-        video: ranking.Ranker(finder).search(queries[video], [best[video]], 1, True) for video in queries
-    }
-    assert len(set(best.values())) > 1
+
+    def search(question):
+        weigher = Weigher(finder.results, finder.layout, finder.timeline_of)
+        return ranking.Ranker(finder, weigher).best(question, Lesson(), None, 1, -np.inf, -np.inf)
+
+    pictures = [Query(None, finder.timeline(video).vectors[:2].mean(0)) for video in finder.catalogue.ids]
+    questions = [Question(None, Claim(picture)) for picture in pictures]
+    exact = [search(question) for question in questions]
+    assert len({video for [(video, _)] in exact}) > 1
 
     monkeypatch.setattr(ranking, "UNINDEXED_VIDEOS", 0)
     monkeypatch.setattr(ranking, "SHORTLIST", 0)
-    scored = []
+    read = set()
     monkeypatch.setattr(
-        Finder, "curve", lambda *asked, curve=Finder.curve: scored.append(asked[1]) or curve(*asked)
+        Weigher, "answer", lambda *asked, answer=Weigher.answer: read.add(asked[3]) or answer(*asked)
     )
-    for video, query in queries.items():
-        scored.clear()
-        assert search(query) == exact[video]
-        assert scored == [best[video]]
+    for question, [(video, found)] in zip(questions, exact, strict=True):
+        read.clear()
+        assert search(question) == [(video, found)]
+        assert read == {finder.catalogue.ids[video]}
         [stored] = (workspace / ".momentlab/index").iterdir()
         stored.write_bytes(b"")  # As after a power cut.

@@ -44,6 +44,13 @@ def test_search_finds_each_cat_and_nothing_else(library, query):
     assert places(library.search(query)) == CATS
 
 
+def test_every_cat_is_sure_and_no_cats_gives_the_rest(library):
+    for query in ("cats", "a cat looks at the camera", "고양이"):
+        assert places(library.search(query, all=True)) == CATS
+    before, after = library.search("no cats", "morning", all=True)
+    assert (before.start_seconds, before.end_seconds, after.start_seconds) == (0, 5, 11)
+
+
 def test_the_cut_down_tokenizer_gives_the_same_tokens(library):
     path = encoder_of(library.results(), library.layout)._folder / "tokenizer.json"
     whole = Tokenizer.from_file(str(path))

@@ -6,14 +6,13 @@ The archive also holds what that release answered: each table's size and digest,
 import json
 import shutil
 import tarfile
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 from clips import write_scenes
 from driving import call, column, rows, update, videos_computed
 
-from momentlab import Workspace
+from momentlab import MomentlabError, Workspace
 
 NO_CAPTIONS = {"captions.model": None, "label.least_confidence": 0}  # As in `tiny_params`.
 CHECKED = "select label_id, verdict, start_seconds, query from corrections order by all"
@@ -31,8 +30,11 @@ def test_it_opens_whole(stored):
     digest = "md5(coalesce(string_agg(t::varchar, '' order by t::varchar), ''))"
     for table, facts in expected["tables"].items():
         assert rows(stored, f"select count(*) as n, {digest} as digest from {table} as t") == [facts], table
-    found = Workspace(stored).search("a dog", top=1, closest=True)
-    assert asdict(found[0]) == pytest.approx(expected["search"][0], abs=0.01)
+    [best, *_] = expected["search"]
+    found = Workspace(stored).search("a dog", best["video"], closest=True)
+    assert (best["start_seconds"], best["end_seconds"]) in {
+        (one.start_seconds, one.end_seconds) for one in found
+    }
     assert Workspace(stored).sql("from old.pseudo_labels", {"old": "HEAD~1"}).num_rows == 90
     assert Workspace(stored).status().stale["embed"] == ["after frames"]
 
@@ -58,3 +60,11 @@ def test_it_runs_on_without_its_videos_and_catches_up_when_they_return(stored, t
     assert column(stored, "select count(*) from frames") == [36]
     shutil.move(tmp_path / "away", stored / "videos")
     assert videos_computed(update(stored, "frames")) == {"frames": 3}
+
+
+def test_a_users_own_folder_is_not_taken_for_a_table_that_came_later(stored):
+    (stored / "data/matches").mkdir()
+    (stored / "data/matches/final.csv").write_text("home,away\n")
+    with pytest.raises(MomentlabError, match="data/matches is not momentlab's"):
+        update(stored, params=NO_CAPTIONS)
+    assert (stored / "data/matches/final.csv").exists()

@@ -26,6 +26,8 @@ class WordEncoder:
     def embed_phrases(self, phrases):
         return np.stack([_vector(phrase) for phrase in phrases])
 
+    embed_texts = embed_phrases
+
 
 def evidence_of(scenes):
     """`scenes` lists what is seen, and for how many steps."""
