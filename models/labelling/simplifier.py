@@ -24,6 +24,8 @@ LONGEST_WORD = 30  # The tagger's time grows with the square of a word's length.
 FULL_VERB = "VV"
 FORM_OF_BE = "VB"
 NOUN = "NN"
+SINGULAR = ("NN1", "NN0")
+UNKNOWN = ("UNC", "NP0")  # What the tagger has not seen, it calls foreign or a name.
 ADJECTIVE = "AJ"
 LINKS = ("PRP", "PRF", "AVP")  # Prepositions and particles.
 
@@ -110,8 +112,11 @@ def _tagged(sentence: str) -> Iterator[tuple[str, str]]:
     tagged = _tagger().tag_sent(tokens) if tokens else []
     verbless = not any(tag.startswith("V") for _, _, tag in tagged)
     for word, lemma, tag in tagged:
+        if tag in UNKNOWN and (nouns := getAllLemmas(word, "NOUN").get("NOUN")):  # Such as "giraffe".
+            lemma = nouns[0]
+            tag = SINGULAR[0]
         # Captions drop words ("person open bag"), which makes a tagger take their verbs for nouns.
-        after_subject = previous in ANYONE or (verbless and previous_tag == "NN1" and word.endswith("s"))
+        after_subject = previous in ANYONE or (verbless and previous_tag in SINGULAR and word.endswith("s"))
         wants_verb = not has_verb and (after_subject or (not previous and word.endswith("ing")))
         wants_participle = word.endswith("ing") and previous_tag.startswith((FORM_OF_BE, FULL_VERB))
         could_be_verb = tag.startswith((NOUN, ADJECTIVE)) and (wants_verb or wants_participle)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from momentlab.tasks.frames.decoding import (
 from momentlab.tasks.frames.decoding import decode as decode
 from momentlab.tasks.frames.decoding import prepare_process as prepare_process
 from momentlab.tasks.frames.decoding import skip as skip
+from momentlab.tasks.frames.recording_times import with_recording_times
 from momentlab.tasks.shared import imported_features
 from momentlab.tasks.shared.job import Job
 
@@ -82,7 +82,7 @@ def finish(job: Job, parts: Mapping[str, Path]) -> dict[str, Path]:
     """Write a row for every file that was found, and return the parts of those that could be read."""
     facts = {video_id: read_notes(path) for video_id, path in parts.items()}
     rows = [file | facts.get(file["video_id"], {"status": "skipped"}) for file in job.rows("files")]
-    rows = [row | _recording_time(row) for row in rows]
+    rows = with_recording_times(rows, job)
     troubled = [row for row in rows if row["status"] != "ok"]
     for row in troubled[:10]:
         say(f"frames: {row['video']}: {row['status']}, {row['reason']}")
@@ -95,13 +95,3 @@ def finish(job: Job, parts: Mapping[str, Path]) -> dict[str, Path]:
         raise MomentlabError(f"None of the videos could be read. {rows[0]['video']}: {rows[0]['reason']}.")
     write_table(job.output("videos"), "videos", rows, {"postponed": len(postponed)} if postponed else {})
     return {video_id: path for video_id, path in parts.items() if facts[video_id]["status"] != "skipped"}
-
-
-def _recording_time(video: Row) -> Row:
-    if stated := video.get("recorded_at"):
-        return {"recorded_at": datetime.fromisoformat(stated), "recorded_by": "metadata"}
-    if modified := video.get("modified_at"):
-        # A recorder writes to its file until it stops.
-        began = modified - timedelta(seconds=video.get("duration_seconds", 0))
-        return {"recorded_at": began, "recorded_by": "file"}
-    return {}

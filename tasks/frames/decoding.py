@@ -21,6 +21,7 @@ from momentlab.storage.hashes import signature
 from momentlab.storage.processes import Process, exit_with
 from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row
+from momentlab.tasks.frames.recording_times import note_stated_time
 from momentlab.video.dates import recorded_at
 from momentlab.video.decord_reader import DistrustError, decord_frames
 from momentlab.video.opening import SystemReadError, UnreadableError, reading_errors
@@ -111,11 +112,14 @@ def _store(request: Request, reader: str, per_second: float | None = None) -> bo
         with request.slot.writer() as writer, closing(_read(request, reader, per_second, notes)) as rows:
             while group := list(islice(rows, ROWS_IN_GROUP)):
                 writer.add_rows(group)
+            began = notes.pop("recorded_at", None)
             writer.note(notes)
             with reading_errors():
                 is_unchanged = _unchanged(request)
             if not is_unchanged:
                 raise FileChangedError
+            if began:
+                note_stated_time(request.slot, began)
     except WrongHeaderError as error:
         return _store(request, reader, error.per_second)
     return True
@@ -147,7 +151,7 @@ def _read(
             height=video.size[1],
             frames=row["frame"] + 1,
             reader=reader,
-            recorded_at=began and began.isoformat(),
+            recorded_at=began,
         )
 
 

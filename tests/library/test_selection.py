@@ -1,10 +1,11 @@
 import os
+import shutil
 import time
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from clips import write_numbered
-from driving import rows, update
+from driving import rows, update, videos_computed
 
 from momentlab import MomentlabError, Workspace
 from momentlab.formats.times import first_instant, last_instant
@@ -93,6 +94,11 @@ def test_recordings_are_dated_cut_to_a_period_and_not_changed_by_a_touch(tmp_pat
     plain.touch()
     update(tmp_path, "embed")
     assert library.layout.dvc_lock.read_text() == lock
+
+    shutil.rmtree(library.layout.store)
+    write_numbered(tmp_path / "videos/z.mp4", 20)
+    assert videos_computed(update(tmp_path, "frames")) == {"frames": 1}
+    assert [tuple(row.values()) for row in rows(tmp_path, dated)][:2] == expected
 
 
 @pytest.mark.parametrize(

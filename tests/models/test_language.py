@@ -9,6 +9,7 @@ from momentlab.models.labelling.claims import claims_of
 from momentlab.models.labelling.phrasing import Phrasing
 from momentlab.models.labelling.simplifier import simplify, subject_in
 from momentlab.models.query import Query
+from momentlab.search.question import nouns_of
 
 
 @pytest.mark.parametrize(
@@ -181,3 +182,20 @@ def test_any_answer_of_a_captioner_gives_distinct_claims_on_one_line(caption):
     claims = claims_of(caption)
     assert len(claims) == len(set(claims))
     assert all(claim.strip() and "\n" not in claim for claim in claims)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "subject", "others", "is_all"),
+    [
+        ("Giraffes", "giraffe", [], True),
+        ("a delivery truck", "delivery truck", [], True),
+        ("somebody", "person", [], True),
+        ("고양이", "고양이", [], True),
+        ("a red car", "car", [], False),
+        ("a koala sleeps", "koala", [], False),
+        ("a woman stands next to a giraffe", "person", ["giraffe"], False),
+        ("ein Hund läuft über eine Wiese", None, [], False),
+    ],
+)
+def test_a_question_names_its_subject_and_other_things(sentence, subject, others, is_all):
+    assert nouns_of(sentence) == (subject, others, is_all)
