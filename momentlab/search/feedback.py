@@ -11,8 +11,8 @@ from momentlab.storage.journal import Record
 from momentlab.storage.marks import RIGHT, WRONG
 
 # The prior variances, in log odds, of the weight on any one direction of the frames and of a shift of all.
-WEIGHT_VARIANCE = 30.0
-SHIFT_VARIANCE = 0.1
+WEIGHT_VARIANCE = 10.0
+SHIFT_VARIANCE = 1.0
 MOST_TRUSTED = 3  # Odds beyond this were surer than one mark could teach anything about.
 MOST_LEARNT = 1000  # Of more marks than this, the latest count.
 NEWTON_STEPS = 12
@@ -27,7 +27,7 @@ class MarkedSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Lesson:
-    """A logistic regression on the frames, for what the odds got wrong."""
+    """A logistic regression on the marked frames, which is added to the odds."""
 
     weights: np.ndarray | None = None
     shift: float = 0
@@ -52,7 +52,7 @@ def learn(spans: Sequence[MarkedSpan]) -> tuple[np.ndarray, float]:
     # What all the frames share would carry one mark over to every other result.
     usual = np.mean([span.usual for span in spans], axis=0)
     features = np.stack([span.frame for span in spans]) - usual
-    before = np.clip([span.odds for span in spans], -MOST_TRUSTED, MOST_TRUSTED)
+    before = np.clip(np.mean([span.odds for span in spans]), -MOST_TRUSTED, MOST_TRUSTED)
     truth = np.array([span.is_right for span in spans])
     kernel = WEIGHT_VARIANCE * features @ features.T + SHIFT_VARIANCE
     pulls = np.zeros(len(spans))

@@ -1,8 +1,8 @@
 """Searching a library: rank the videos by their best frames, then let the model place the moments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from momentlab.library.selection import Parts
-from momentlab.models.query import Query
 from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder
 from momentlab.search.question import Question
 from momentlab.search.relevance import GENERIC_SHARE, scale_of
-from momentlab.search.weigher import MOST_RAISED, Answer, Found, Weigher
+from momentlab.search.weigher import Answer, Found, Span, Weigher
 from momentlab.storage.marks import WRONG
 
 if TYPE_CHECKING:
@@ -32,54 +31,62 @@ UNINDEXED_VIDEOS = 200
 UNINDEXED_SECONDS = 5 * 3600
 
 
+@dataclass
+class Leaders:
+    """The best moments so far. A video's best needs odds of `least`, and its others `least_for_more`."""
+
+    top: int
+    least: float
+    least_for_more: float
+    moments: list[tuple[str, Found]] = field(default_factory=list)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.moments) == self.top
+
+    @property
+    def bar(self) -> float:
+        return self.moments[-1][1].odds if self.is_full else self.least
+
+    @property
+    def bar_for_more(self) -> float:
+        return max(self.bar, self.least_for_more)
+
+    def add(self, video: str, moments: Iterable[Found]) -> None:
+        ranked = sorted(moments, key=lambda found: -found.odds)
+        kept = [found for found in ranked[:1] if found.odds >= self.bar]
+        kept += [found for found in ranked[1:] if found.odds >= self.bar_for_more]
+        self.moments += [(video, found) for found in kept]
+        self.moments.sort(key=lambda pair: -pair[1].odds)
+        del self.moments[self.top :]
+
+
 class Ranker:
     def __init__(self, finder: Finder, weigher: Weigher) -> None:
         self._finder = finder
         self._weigher = weigher
 
     def best(
-        self,
-        question: Question,
-        lesson: Lesson,
-        parts: Parts | None,
-        top: int,
-        least: float,
-        least_more: float,
+        self, question: Question, lesson: Lesson, parts: Parts | None, leaders: Leaders
     ) -> list[tuple[str, Found]]:
-        """The `top` moments by their odds. A video's best needs `least`, and its others `least_more`."""
         has_direction = question.wanted and question.wanted.query.direction
         slack = DIRECTION_SLACK if has_direction else SLACK
-        best: list[tuple[str, Found]] = []
-
-        def bar() -> float:
-            return max(least, best[-1][1].odds) if len(best) == top else least
-
-        for shortlist in self._shortlists(question, lesson, parts, SHORTLIST + top):
-            peaks = {video: self._peak(self._answer(question, lesson, parts, video)) for video in shortlist}
+        for shortlist in self._shortlists(question, lesson, parts, SHORTLIST + leaders.top):
+            peaks = {video: self._answer(question, lesson, parts, video).peak for video in shortlist}
             for video in sorted(peaks, key=lambda video: (-peaks[video], video)):
-                if peaks[video] + slack < bar():
+                if peaks[video] + slack < leaders.bar:
                     break
-                if self._finder.catalogue.replaced([video]):
-                    continue
-                answer = self._answer(question, lesson, parts, video)
-                moments = self._moments(video, answer, top, lambda: max(bar(), least_more) - slack)
-                for place, found in enumerate(moments):
-                    if found.odds >= (max(bar(), least_more) if place else bar()):
-                        best.append((video, found))
-                best = sorted(best, key=lambda pair: -pair[1].odds)[:top]
+                if not self._finder.catalogue.replaced([video]):
+                    answer = self._answer(question, lesson, parts, video)
+                    leaders.add(video, self._moments(video, answer, leaders))
             # The index knows nothing of what is unwanted, so its next videos may be the answer.
-            if len(best) == top or not question.unwanted:
+            if leaders.is_full or not question.unwanted:
                 break
-        return best
+        return leaders.moments
 
     def _answer(self, question: Question, lesson: Lesson, parts: Parts | None, video: str) -> Answer:
         within = parts[video] if parts else None
         return self._weigher.answer(question, lesson, self._finder.catalogue.ids[video], within)
-
-    @staticmethod
-    def _peak(answer: Answer) -> float:
-        step = answer.odds.argmax()
-        return answer.on(*answer.video.edges[step : step + 2]).odds
 
     def _shortlists(
         self, question: Question, lesson: Lesson, parts: Parts | None, size: int
@@ -110,37 +117,13 @@ class Ranker:
             probe = claim.query.matched_vector - GENERIC_SHARE * average_noun * bool(claim.query.text)
         return probe if lesson.weights is None else probe + lesson.weights / scale_of(question).slope
 
-    def _moments(self, video: str, answer: Answer, most: int, bar: Callable[[], float]) -> list[Found]:
-        """A video's moments, best first."""
+    def _moments(self, video: str, answer: Answer, leaders: Leaders) -> Iterator[Found]:
         claim = answer.question.wanted
         if claim is None or answer.question.unwanted:  # A model's spans would run over what is ruled out.
-            moments = list(answer.occurrences(min(bar(), answer.odds.max() - SLACK) - MOST_RAISED))
-        else:
-            query = replace(claim.query, within=(answer.video.edges[0], answer.video.edges[-1]))
-            moments = [
-                found for found in self._placed(video, query, answer, most, bar) if found.mark != WRONG
-            ]
-        return sorted(moments, key=lambda found: -found.odds)
-
-    def _placed(
-        self, video: str, query: Query, answer: Answer, most: int, bar: Callable[[], float]
-    ) -> Iterator[Found]:
-        """The model's spans, less those that are only more of one already given."""
-        spans = self._finder.locate(video, query, most_overlap=0)
-        given: list[tuple[slice, float]] = []
-        rest = answer.odds.copy()
-        for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * most):
-            steps = answer.video.steps_of(*span)
-            found = answer.on(*span)
-            if all(
-                found.odds > odds + REAL_PEAK or valley_between(answer.odds, steps, other)
-                for other, odds in given
-            ):
-                given.append((steps, found.odds))
-                yield found
-            rest[steps] = -np.inf
-            if rest.max() < min(bar(), max(odds for _, odds in given)):
-                return
+            return answer.occurrences(leaders.bar)
+        spans = self._finder.locate(video, replace(claim.query, within=answer.within), most_overlap=0)
+        tried = (span for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * leaders.top))
+        return (found for found in _distinct(tried, answer, leaders) if found.mark != WRONG)
 
     @cached_property
     def _index(self) -> "Index | None":
@@ -149,6 +132,23 @@ class Ranker:
         with suppress(OSError):  # With no right or room to write it, every embedding is read instead.
             return Index(self._finder.layout.local / "index", self._finder.catalogue.embeddings)
         return None
+
+
+def _distinct(spans: Iterable[Span], answer: Answer, leaders: Leaders) -> Iterator[Found]:
+    """The model's spans, less those that are only more of one already given, while any may still count."""
+    given: list[tuple[slice, float]] = []
+    rest = answer.odds.copy()
+    for span in spans:
+        steps = answer.video.steps_of(*span)
+        found = answer.on(*span)
+        neighbours = (odds for other, odds in given if not valley_between(answer.odds, steps, other))
+        if found.odds > max(neighbours, default=-np.inf) + REAL_PEAK:
+            given.append((steps, found.odds))
+            yield found
+        rest[steps] = -np.inf
+        could_lead = rest.max() > max(leaders.bar, *(odds for _, odds in given))
+        if not could_lead and rest.max() + SLACK < leaders.bar_for_more:
+            return
 
 
 def valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:

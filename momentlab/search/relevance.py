@@ -35,7 +35,9 @@ RULED_OUT = -20.0
 
 # Part of any sentence's vector says only "this is a caption", and favours the same frames for all.
 GENERIC_SHARE = 0.3
-MOST_GENERIC = 8  # SigLIP's frames stay below this. All of what CLIP's have beyond it is taken off.
+# So much of a frame's logit with the average noun is left in. CLIP's are all high, and are taken off whole.
+GENERIC_LOGITS = (-8, 8, 16)
+LEFT_IN = (1 - GENERIC_SHARE) * np.array([-8, 8, 0])
 IN_VIEW = -2.7  # The presence at which a noun is as likely in view as not.
 IN_SCENE = -4.0  # Things beside the subject are less plain to see.
 OUT_OF_VIEW = -5.0
@@ -95,7 +97,7 @@ def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.nda
         [in_view] = _presence(claim, video, background)
         return THING.slope / LOGIT_SCALE * (in_view - IN_VIEW) + SAID_OF_THING * said
     logits = LOGIT_SCALE * video.vectors @ claim.query.matched_vector
-    generic = background.generic - (1 - GENERIC_SHARE) * background.generic.clip(max=MOST_GENERIC)
+    generic = background.generic - np.interp(background.generic, GENERIC_LOGITS, LEFT_IN)
     odds = SENTENCE.odds((logits - generic) / LOGIT_SCALE) + SAID_OF_SENTENCE * said
     return odds + sum(_doubts(claim, logits, video, background))
 

@@ -18,7 +18,7 @@ from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder, check_sentences
 from momentlab.search.moments import WEAK, Match
 from momentlab.search.question import Claim, Question
-from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Ranker, valley_between
+from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, Ranker, valley_between
 from momentlab.search.relevance import RULED_OUT, scale_of
 from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.weigher import Found, Weigher
@@ -101,7 +101,8 @@ class Searcher:
         asked = wishes.least_odds
         least = max(asked / doubt if asked < 0 else asked, RULED_OUT + 0.5)
         # Where a video shows the thing more plainly, its other moments get no benefit of the doubt.
-        for video, found in self._ranker.best(question, lesson, parts, wishes.top, least, max(least, asked)):
+        leaders = Leaders(wishes.top, least, least_for_more=max(least, asked))
+        for video, found in self._ranker.best(question, lesson, parts, leaders):
             odds = found.odds * doubt if found.odds < 0 else found.odds
             yield self._match(question, video, found, odds)
 

@@ -1,7 +1,7 @@
 """Putting questions to a library's videos, one at a time. No answer depends on the other videos."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -52,6 +52,13 @@ class Answer:
     video_id: str
     video: Timeline
     odds: np.ndarray  # Of each step.
+    within: Span | None = None  # The part of the video that these are of.
+
+    @property
+    def peak(self) -> float:
+        """The odds of its best step, as a moment."""
+        step = self.odds.argmax()
+        return span_odds(self.question, self.video, self.odds, slice(step, step + 1))
 
     def on(self, start: float, end: float) -> Found:
         odds = span_odds(self.question, self.video, self.odds, self.video.steps_of(start, end))
@@ -110,12 +117,9 @@ class Weigher:
                 if mark["verdict"] == RIGHT:
                     taught[steps] = np.maximum(taught[steps], MARKED_RIGHT)
             odds = np.where(odds > RULED_OUT, taught, RULED_OUT)
-        answer = Answer(question, lesson, video_id, video, odds)
-        return (
-            replace(answer, video=video.within(within), odds=odds[video.steps_of(*within)])
-            if within
-            else answer
-        )
+        if within:
+            odds = odds[video.steps_of(*within)]
+        return Answer(question, lesson, video_id, video.within(within), odds, within)
 
     def words_about(self, video_id: str) -> set[str]:
         """All that its captions and detections speak of."""

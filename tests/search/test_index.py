@@ -38,7 +38,9 @@ def test_a_search_through_the_index_reads_only_its_shortlist_and_finds_the_same(
 
     def search(question):
         weigher = Weigher(finder.results, finder.layout, finder.timeline_of)
-        return ranking.Ranker(finder, weigher).best(question, Lesson(), None, 1, -np.inf, -np.inf)
+        return ranking.Ranker(finder, weigher).best(
+            question, Lesson(), None, ranking.Leaders(1, -np.inf, -np.inf)
+        )
 
     pictures = [Query(None, finder.timeline(video).vectors[:2].mean(0)) for video in finder.catalogue.ids]
     questions = [Question(None, Claim(picture)) for picture in pictures]
