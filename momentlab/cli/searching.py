@@ -40,7 +40,7 @@ def search(
     where: Annotated[str | None, _option("SQL", "A condition on the table `videos`.")] = None,
     top: Annotated[int | None, typer.Option(min=1, help="The most results to give. Default: 10.")] = None,
     every: Annotated[bool, _flag("--all", "Give every occurrence, in order of time.")] = False,
-    min_probability: Annotated[float | None, _option("P", "Default: 0.05, or 0.5 with --all.")] = None,
+    min_probability: Annotated[float | None, _option("P", "Default: 0.025, or 0.5 with --all.")] = None,
     closest: Annotated[bool, _flag("--closest", "Give the nearest, even if none matches.")] = False,
     curve: Annotated[bool, _flag("--curve", "Score each second of --video instead.")] = False,
     words: Annotated[bool, _flag("--words", "As --curve, with CG-DETR's weight on each word.")] = False,

@@ -24,7 +24,7 @@ from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.weigher import Found, Weigher
 from momentlab.storage.marks import read_marks
 
-LEAST_PROBABILITY = 0.05  # Below this a ranked search is sure enough to leave a moment out.
+LEAST_PROBABILITY = 0.025  # Below this a ranked search is sure enough to leave a moment out.
 UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -97,14 +97,13 @@ class Searcher:
     def _best(
         self, question: Question, lesson: Lesson, parts: Parts | None, wishes: Wishes
     ) -> Iterator[Match]:
-        doubt = self._setting.weight_of_doubt(question)
+        doubt = self._setting.doubt(question)
         asked = wishes.least_odds
-        least = max(asked / doubt if asked < 0 else asked, RULED_OUT + 0.5)
+        least = max(doubt.needed_for(asked), RULED_OUT + 0.5)
         # Where a video shows the thing more plainly, its other moments get no benefit of the doubt.
         leaders = Leaders(wishes.top, least, least_for_more=max(least, asked))
         for video, found in self._ranker.best(question, lesson, parts, leaders):
-            odds = found.odds * doubt if found.odds < 0 else found.odds
-            yield self._match(question, video, found, odds)
+            yield self._match(question, video, found, doubt.weighed(found.odds))
 
     def _all(
         self, questions: Sequence[Question], lessons: Sequence[Lesson], parts: Parts | None, least_odds: float

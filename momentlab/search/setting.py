@@ -4,6 +4,7 @@ A cup that the model does not notice may well be in a kitchen. A faint likeness 
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +19,20 @@ SAMPLED_FOR_WORDS = 128
 # For how much at home a thing is, the weight of odds that are below even.
 AT_HOME = (-0.35, -0.2, 0.1)
 WEIGHTS = (3, 1, 0.3)
+MOST_FORGIVEN = 6  # In log odds. Frames that are nothing like the question stay so.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """How much odds that are below even count."""
+
+    weight: float = 1
+
+    def weighed(self, odds: float) -> float:
+        return min(self.weight * odds, odds + MOST_FORGIVEN) if odds < 0 else odds
+
+    def needed_for(self, weighed: float) -> float:
+        return max(weighed / self.weight, weighed - MOST_FORGIVEN) if weighed < 0 else weighed
 
 
 class Setting:
@@ -31,15 +46,15 @@ class Setting:
         self._nouns = unit(nouns - self._average_noun)
         self._usual = LOGIT_SCALE * nouns @ np.mean([video.vectors.mean(axis=0) for video in videos], axis=0)
 
-    def weight_of_doubt(self, question: Question) -> float:
+    def doubt(self, question: Question) -> Doubt:
         claim = question.wanted
         if claim is None or not claim.query.text:
-            return 1
+            return Doubt()
         weights = [
             min(self._weight(vector), 1 if sense_of(noun) <= self._said else np.inf)
             for noun, vector in claim.things.items()
         ]
-        return max(weights) if weights else min(self._weight(claim.query.matched_vector), 1)
+        return Doubt(max(weights) if weights else min(self._weight(claim.query.matched_vector), 1))
 
     def _weight(self, text: np.ndarray) -> float:
         return float(np.exp(np.interp(self._at_home(text), AT_HOME, np.log(WEIGHTS))))

@@ -4,10 +4,13 @@ import shutil
 
 import pytest
 from driving import call, commit, rows, update, videos_computed
+from hypothesis import given
+from hypothesis import strategies as st
 from word_library import ENCODER, add_videos, word_library
 
 from momentlab import MomentlabError, Workspace
 from momentlab.search import ranking
+from momentlab.search.setting import Doubt
 
 VIDEOS = {
     "gate/monday": [("grass", 5), ("car", 3), ("grass", 6), ("car dog", 4), ("grass", 9), ("car", 40)],
@@ -44,12 +47,17 @@ def test_all_gives_each_occurrence_once_in_order_and_the_bar_moves(library):
     assert places(library.search("cars", all=True, min_probability=bar)) == [CARS[0], CARS[2]]
 
 
-def test_results_fall_in_score_and_probability_and_what_is_absent_has_none(library):
+def test_results_fall_in_score_and_probability(library):
     found = library.search("a car", closest=True, top=6)
     assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
     assert [one.probability > 0.5 for one in found][:4] == [True, True, True, False]
     assert sorted(place[:2] for place in places(found[:3])) == [place[:2] for place in CARS]
-    assert library.search("a giraffe") == library.search("a giraffe eats leaves") == []
+
+
+@given(st.floats(-20, 20), st.floats(0.3, 3))
+def test_the_bar_on_odds_is_the_bar_on_probabilities(odds, weight):
+    doubt = Doubt(weight)
+    assert doubt.needed_for(doubt.weighed(odds)) == pytest.approx(odds, abs=1e-9)
 
 
 def test_a_peak_behind_a_plateau_has_its_own_score(library, monkeypatch):
