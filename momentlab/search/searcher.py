@@ -19,7 +19,7 @@ from momentlab.search.finder import Finder, check_sentences
 from momentlab.search.moments import WEAK, Match
 from momentlab.search.question import Claim, Question
 from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, Ranker, valley_between
-from momentlab.search.relevance import RULED_OUT, scale_of
+from momentlab.search.relevance import scale_of
 from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.weigher import Found, Weigher
 from momentlab.storage.marks import read_marks
@@ -99,7 +99,7 @@ class Searcher:
     ) -> Iterator[Match]:
         doubt = self._setting.doubt(question)
         asked = wishes.least_odds
-        least = max(doubt.needed_for(asked), RULED_OUT + 0.5)
+        least = doubt.needed_for(asked)
         # Where a video shows the thing more plainly, its other moments get no benefit of the doubt.
         leaders = Leaders(wishes.top, least, least_for_more=max(least, asked))
         for video, found in self._ranker.best(question, lesson, parts, leaders):
