@@ -43,8 +43,9 @@ _RECIPE = Recipe(
     max_gradient_norm=10,
     anneal=True,
     min_examples_per_process=1,
+    micro_batch_size=1,
 )
-_SMALL_RECIPE = replace(_RECIPE, epochs=60, batch_size=8, learning_rate=5e-4)
+_SMALL_RECIPE = replace(_RECIPE, epochs=60, batch_size=8, learning_rate=5e-4, micro_batch_size=None)
 SIZES = {
     "small": Size(steps=16, pixels=112, chunk=100, recipe=_SMALL_RECIPE),
     "paper": Size(steps=240, pixels=224, chunk=1000, recipe=_RECIPE),

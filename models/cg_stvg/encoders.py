@@ -1,13 +1,15 @@
 """CG-STVG's backbones: grids of appearance and motion for each frame, and a state for each word."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, AutoTokenizer
 
 from momentlab.errors import MomentlabError, TransientError
@@ -23,6 +25,7 @@ MOST_TOKENS = 40
 THUMBNAIL = (40, 32)  # Width and height.
 PATCH = 8
 SWIN_WIDTH = 768
+FRAMES_AT_ONCE = 8
 
 
 class AppearanceEncoder(nn.Module):
@@ -69,6 +72,13 @@ class TextEncoder(nn.Module):
         return self.model(input_ids=tokens, attention_mask=mask).last_hidden_state
 
 
+class SentenceCode(NamedTuple):
+    words: np.ndarray
+    vector: (
+        np.ndarray
+    )  # The image-text model's, which knows that a woman is a person before any label says so.
+
+
 class FrozenBackbones:
     """The small size: each frame and sentence is read once, and motion is the difference between frames."""
 
@@ -76,21 +86,25 @@ class FrozenBackbones:
         self, image: Pretrained, text: Pretrained, encoder: ImageText, pixels: tuple[int, int]
     ) -> None:
         appearance = AppearanceEncoder(image, in_context=True)
-        self._text = TextEncoder(text)
-        self._encoder = encoder
-        self._sentence_vectors: dict[str, np.ndarray] = {}
-        motion_width = 2 * PATCH**2
-        sentence_width = len(self.sentence_vector("a"))
-        self.widths = [appearance.width, motion_width, self._text.width, sentence_width]
+        self._code_of: Callable[[str], SentenceCode] = cache(
+            partial(_read_sentence, TextEncoder(text), encoder)
+        )
+        words, vector = self._code_of("a")
+        self.widths = [appearance.width, 2 * PATCH**2, words.shape[1], len(vector)]
         self._appearance = PerFrame(partial(_appearance, appearance, pixels))
         self._thumbnails = PerFrame(_thumbnails)
-        self._word_states: dict[str, np.ndarray] = {}
+
+    def knowing(self, sentences: Iterable[str]) -> Self:
+        """A copy that has read these, and has no text towers. Those cannot go to another process."""
+        known = copy(self)
+        known._code_of = {sentence: self._code_of(sentence) for sentence in sorted(sentences)}.__getitem__
+        return known
 
     def frames(self, video: Timeline, steps: np.ndarray, sentence: str) -> dict[str, np.ndarray]:
         return {
             "motion": self._motion(video, steps),
             "appearance": self._appearance(video, video.middles[steps]),
-            "sentence": np.tile(self.sentence_vector(sentence), (len(steps), 1)),
+            "sentence": np.tile(self._code_of(sentence).vector, (len(steps), 1)),
         }
 
     def _motion(self, video: Timeline, steps: np.ndarray) -> np.ndarray:
@@ -109,16 +123,7 @@ class FrozenBackbones:
         return patches.reshape(len(steps), rows, columns, -1)
 
     def words(self, sentence: str) -> np.ndarray:
-        if sentence not in self._word_states:
-            tokens = torch.from_numpy(self._text.tokens(sentence))[None]
-            self._word_states[sentence] = run_frozen(self._text, tokens)[0].astype(np.float16)
-        return self._word_states[sentence]
-
-    def sentence_vector(self, sentence: str) -> np.ndarray:
-        """The image-text model's vector, which knows that a woman is a person before any label says so."""
-        if sentence not in self._sentence_vectors:
-            self._sentence_vectors[sentence] = self._encoder.embed_texts([sentence])[0]
-        return self._sentence_vectors[sentence]
+        return self._code_of(sentence).words
 
 
 class TunedBackbones(nn.Module):
@@ -143,7 +148,9 @@ class TunedBackbones(nn.Module):
         frame_counts = batch["frame_mask"].sum(1).tolist()
         motion = torch.cat([self._motion(clip) for clip in batch["pictures"].split(frame_counts)])
         words = self.text(batch["words"], batch["word_mask"])
-        appearance = self.appearance(batch["pictures"])
+        # Kept for the backward pass, the ResNet's work on 64 frames would not fit in 24 GB. It is done again.
+        parts = batch["pictures"].split(FRAMES_AT_ONCE)
+        appearance = torch.cat([checkpoint(self.appearance, part, use_reentrant=False) for part in parts])
         return batch | {"appearance": appearance, "motion": motion, "words": words}
 
     def _motion(self, clip: Tensor) -> Tensor:
@@ -166,6 +173,11 @@ def collate(frames: Sequence[Mapping[str, np.ndarray]], words: Sequence[np.ndarr
     _, batch["frame_mask"] = pad([np.zeros(count) for count in frame_counts])
     batch["words"], batch["word_mask"] = pad(words)
     return batch
+
+
+def _read_sentence(text: TextEncoder, encoder: ImageText, sentence: str) -> SentenceCode:
+    tokens = torch.from_numpy(text.tokens(sentence))[None]
+    return SentenceCode(run_frozen(text, tokens)[0].astype(np.float16), encoder.embed_texts([sentence])[0])
 
 
 def _appearance(

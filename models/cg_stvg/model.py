@@ -64,7 +64,7 @@ SIZES = {
         pixels=(720, 420),
         deviation=2,
         shape=Shape(width=256, heads=8, hidden=2048, layers=6, points=False),
-        recipe=replace(_RECIPE, rate_scales=_RATES, ema_decay=0.9998),
+        recipe=replace(_RECIPE, rate_scales=_RATES, ema_decay=0.9998, micro_batch_size=1),
     ),
 }
 # Few labels get more epochs, until about so many have been seen.
@@ -176,6 +176,7 @@ def train(run: TrainingRun) -> Checkpoint:
     if isinstance(backbones, TunedBackbones):
         _start_from_detr(model.network, backbones)
     else:
+        backbones = backbones.knowing({example.query for example in run.examples})
         _fit_scales(model.network, backbones, run.examples)
     for examples in run.phases:
         run.fit(model, CgStvgExamples(examples, backbones, size), recipe)

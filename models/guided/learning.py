@@ -16,7 +16,14 @@ from momentlab.models.training.recipe import Batch, Recipe
 from momentlab.models.training.run import TrainingRun
 from momentlab.models.vectors import softmax
 
-RECIPE = Recipe(epochs=10, batch_size=32, learning_rate=0.05, anneal=True, mixed_precision_on_cpu=False)
+RECIPE = Recipe(
+    epochs=10,
+    batch_size=32,
+    learning_rate=0.05,
+    anneal=True,
+    mixed_precision_on_cpu=False,
+    is_worth_sharing=False,
+)
 START = np.array(list(START_WEIGHTS.values()))
 CONTEXT_STEPS = 48
 SHARPNESS = 20  # How strongly the target prefers spans with a higher IoU with the label.

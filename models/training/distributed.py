@@ -1,6 +1,8 @@
 """Starting the processes of a training run on this machine, and setting up Accelerate in each."""
 
 import os
+import pickle
+import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,6 +14,7 @@ import torch
 
 from momentlab.models.backbones.device import choose_device
 from momentlab.models.training.precision import autocast_dtype
+from momentlab.storage.files import scratch_beside
 from momentlab.storage.processes import Process, exit_with, identify
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 PRECISION_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", None: "no"}
 # Schedulers set these. Accelerate would take them for a job on many machines, and open a port to them.
 LAUNCHER_PREFIXES = ("ACCELERATE_", "PMI_", "OMPI_COMM_", "MV2_COMM_", "WORLD_SIZE", "LOCAL_RANK", "RANK")
+SHARED_MEMORY = Path("/dev/shm")
+LEAST_SHARED_BYTES = 1 << 30  # With less, NCCL goes through loopback.
 
 
 def gpu_count() -> int:
@@ -27,19 +32,23 @@ def gpu_count() -> int:
 
 
 def wanted_processes() -> int:
-    return int(os.environ.get("MOMENTLAB_TRAIN_PROCESSES", 0)) or gpu_count() or 1
+    asked = int(os.environ.get("MOMENTLAB_TRAIN_PROCESSES", 0))
+    gpus = gpu_count()
+    return min(asked, gpus) if asked and gpus else asked or gpus or 1
 
 
-def launch(work: Callable[[], None], processes: int) -> None:
+def launch(work: Callable[[], None], processes: int, folder: Path) -> None:
     """Call `work` in each of several new processes, which form one process group.
 
     Accelerate's own launchers fork, which fails once CUDA is in use, or meet at a port that is open on
-    every interface. These processes are spawned, and meet through a file.
+    every interface. These processes are spawned, and meet through a file. They get `work` through one in
+    `folder`, as `spawn` would put its tensors in /dev/shm, of which a container has 64 MB.
     """
     parent = identify(os.getpid())
-    with tempfile.TemporaryDirectory() as folder:
-        rendezvous = Path(folder, "rendezvous").as_uri()
-        torch.multiprocessing.spawn(_run_worker, (processes, rendezvous, parent, work), processes)
+    with tempfile.TemporaryDirectory() as meeting_place, scratch_beside(folder / "work") as handed:
+        torch.save(work, handed, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+        rendezvous = Path(meeting_place, "rendezvous").as_uri()
+        torch.multiprocessing.spawn(_run_worker, (processes, rendezvous, parent, handed), processes)
 
 
 def make_accelerator(mixed_precision: bool) -> "Accelerator":
@@ -60,9 +69,7 @@ def make_accelerator(mixed_precision: bool) -> "Accelerator":
         )
 
 
-def _run_worker(
-    rank: int, processes: int, rendezvous: str, parent: Process, work: Callable[[], None]
-) -> None:
+def _run_worker(rank: int, processes: int, rendezvous: str, parent: Process, handed: Path) -> None:
     exit_with(parent)
     torch.set_num_threads(max(1, torch.get_num_threads() // processes))
     # Left alone, gloo and NCCL listen on the machine's outside address.
@@ -75,6 +82,7 @@ def _run_worker(
         torch.cuda.set_device(rank)
         os.environ.update(_nccl_settings())
     torch.distributed.init_process_group(backend, rendezvous, world_size=processes, rank=rank)
+    work = torch.load(handed, "cpu", weights_only=False)  # Our parent has just written it.
     work()
     torch.distributed.destroy_process_group()
 
@@ -98,7 +106,11 @@ def _own_environment() -> Iterator[None]:
 
 
 def _nccl_settings() -> dict[str, str]:
-    """Accelerate refuses to start without these on cards that lack peer-to-peer transfers."""
     from accelerate.utils import check_cuda_p2p_ib_support
 
-    return {} if check_cuda_p2p_ib_support() else {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
+    settings: dict[str, str] = {}
+    if not check_cuda_p2p_ib_support():  # Accelerate refuses to start on such cards without these.
+        settings |= {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
+    if SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).total < LEAST_SHARED_BYTES:
+        settings["NCCL_SHM_DISABLE"] = "1"
+    return settings

@@ -3,7 +3,6 @@
 Accelerate does the autocasting, the loss scaling and the sharing of gradients between processes.
 """
 
-import copy
 import math
 import time
 from collections import Counter, defaultdict
@@ -35,21 +34,21 @@ def fit(model: nn.Module, examples: Examples, recipe: Recipe, resume: Path, labe
     Progress is kept in the file `resume`, and a second call carries on from it to the same weights
     that an unbroken call would reach. The weights kept are the last: nothing picks among epochs.
     """
-    batch_size = min(len(examples), recipe.batch_size)
-    processes = min(wanted_processes(), batch_size // recipe.min_examples_per_process)
-    if processes > 1:
-        launch(partial(_train_copy, model, examples, recipe, resume, label), processes)
+    smallest_batch = len(examples) // math.ceil(len(examples) / recipe.batch_size)
+    processes = min(wanted_processes(), smallest_batch // recipe.min_examples_per_process)
+    work = partial(_train, model, examples, recipe, resume, label)
+    if processes > 1 and recipe.is_worth_sharing:
+        launch(work, processes, resume.parent)
     else:
-        _Trainer(model, examples, recipe, resume, label).run()
+        work()
     saved = Checkpoint.load(resume)
     averages = _under(AVERAGE_PREFIX, saved.weights)
     load_weights(model.cpu().eval(), saved.weights | averages)
     return saved.about["curves"]
 
 
-def _train_copy(model: nn.Module, examples: Examples, recipe: Recipe, resume: Path, label: str) -> None:
-    # The model arrives in memory that all the processes share, and each must step a copy of its own.
-    _Trainer(copy.deepcopy(model), examples, recipe, resume, label).run()
+def _train(model: nn.Module, examples: Examples, recipe: Recipe, resume: Path, label: str) -> None:
+    _Trainer(model, examples, recipe, resume, label).run()
 
 
 class _Trainer:
@@ -120,9 +119,12 @@ class _Trainer:
 
     def _step(self, step: int, indices: np.ndarray, generator: np.random.Generator) -> Counter[str]:
         """One update, from this process's share of a batch. Returns the losses."""
-        own_indices = indices[self.accelerator.process_index :: self.accelerator.num_processes]
+        processes = self.accelerator.num_processes
+        own_indices = indices[self.accelerator.process_index :: processes]
         self.optimizer.zero_grad()
-        losses = self._accumulate_gradients(own_indices, generator)
+        # The processes' gradients are averaged, and their shares of a batch may differ.
+        weight = len(own_indices) * processes / len(indices)
+        losses = self._accumulate_gradients(own_indices, weight, generator)
         if self.recipe.max_gradient_norm < math.inf:
             self.accelerator.clip_grad_norm_(self.trainable.values(), self.recipe.max_gradient_norm)
         self._set_learning_rates(step)
@@ -130,7 +132,9 @@ class _Trainer:
         self._update_averages(step)
         return losses
 
-    def _accumulate_gradients(self, indices: np.ndarray, generator: np.random.Generator) -> Counter[str]:
+    def _accumulate_gradients(
+        self, indices: np.ndarray, weight: float, generator: np.random.Generator
+    ) -> Counter[str]:
         # Accelerate's `accumulate` weighs a fixed number of passes alike. Ours vary in number and size.
         passes = math.ceil(len(indices) / (self.recipe.micro_batch_size or len(indices)))
         totals: Counter[str] = Counter()
@@ -139,7 +143,7 @@ class _Trainer:
             with nullcontext() if number == passes else self.accelerator.no_sync(self.prepared_model):
                 losses = self.prepared_model(self._load(part, generator))
                 loss = torch.stack(list(losses.values())).sum()
-                self.accelerator.backward(share * loss)
+                self.accelerator.backward(weight * share * loss)
             totals.update({name: share * value.detach() for name, value in {"loss": loss, **losses}.items()})
         return totals
 

@@ -38,6 +38,7 @@ class Recipe:
     rate_scales: Mapping[str, float] = field(default_factory=dict)  # By the start of a parameter's name.
     anneal: bool = False  # Warm up, then fall linearly to zero.
     min_examples_per_process: int = 4  # Fewer of a batch are not worth a process of their own.
+    is_worth_sharing: bool = True  # Among several processes.
     ema_decay: float = 0.0  # If set, the weights kept are an exponential moving average.
     mixed_precision_on_cpu: bool = True  # On a GPU it is always used.
     micro_batch_size: int | None = None  # The most examples in one backward pass.

@@ -43,7 +43,7 @@ RECIPE = Recipe(
     anneal=True,
     adam_beta2=0.98,
 )
-PAPER_RECIPE = replace(RECIPE, epochs=12, batch_size=48, learning_rate=5e-6)
+PAPER_RECIPE = replace(RECIPE, epochs=12, batch_size=48, learning_rate=5e-6, micro_batch_size=1)
 BACKBONE = "parts.model.vision_model.backbone."
 BACKBONE_RATE = 1e-7
 PROMPT_RATE = 0.1

@@ -1,5 +1,7 @@
+import pickle
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -157,6 +159,18 @@ def test_it_learns_which_thing_and_when(backbones, encoder, tmp_path):
     sentences = [case.query for case in unseen]
     assert mean_viou(model, unseen, np.roll(sentences, 1)) < 0.1
     assert mean_viou(model, unseen, sentences) > 0.5
+
+
+def test_other_processes_get_the_small_sizes_sentences_and_no_text_tower(backbones, encoder, tmp_path):
+    run = training_run_of(three_things(np.random.default_rng(0)), tmp_path, encoder, backbones)
+    run.fit = mock.Mock()
+    cg_stvg.train(run)
+    _, examples, _ = run.fit.call_args.args
+    sent = pickle.dumps(examples)
+    assert b"ImageText" not in sent
+    assert b"TextEncoder" not in sent
+    here, there = (one.batch([0, 1, 2], np.random.default_rng(0)) for one in (examples, pickle.loads(sent)))
+    assert all(torch.equal(here[name], there[name]) for name in here)
 
 
 def test_the_papers_size_fine_tunes_its_backbones_and_keeps_their_average(backbones, tmp_path):

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from accelerate.state import AcceleratorState
 from regression_task import Line, Points, PointsInWorkers
 
 from momentlab import MomentlabError
+from momentlab.models.backbones import device
+from momentlab.models.guided import learning as guided
 from momentlab.models.training import checkpoints, distributed
 from momentlab.models.training import loop as training
 from momentlab.models.training.checkpoints import Checkpoint
@@ -102,13 +105,48 @@ def test_a_schedulers_variables_do_not_reach_accelerate(tmp_path, monkeypatch, f
     assert foreign.items() <= os.environ.items()
 
 
-def test_two_processes_with_micro_batches_reach_the_weights_of_one(tmp_path, monkeypatch):
+def test_processes_with_uneven_shares_reach_the_weights_of_one(tmp_path, monkeypatch):
+    """The batches have three and two examples, so a third process would get none of the second."""
     monkeypatch.setenv("MOMENTLAB_DEVICE", "cpu")
-    _, alone = trained(tmp_path / "one", recipe=SHORT_AND_EXACT)
-    monkeypatch.setenv("MOMENTLAB_TRAIN_PROCESSES", "2")
-    recipe = replace(SHORT_AND_EXACT, micro_batch_size=3)
-    _, together = trained(tmp_path / "two", examples=PointsInWorkers(), recipe=recipe)
+    recipe = replace(SHORT_AND_EXACT, batch_size=3, min_examples_per_process=1)
+    _, alone = trained(tmp_path / "one", examples=Points(count=5), recipe=recipe)
+    monkeypatch.setenv("MOMENTLAB_TRAIN_PROCESSES", "3")
+    recipe = replace(recipe, micro_batch_size=1)
+    _, together = trained(tmp_path / "two", examples=PointsInWorkers(count=5), recipe=recipe)
     assert together == pytest.approx(alone, abs=1e-4)
+
+
+def test_the_default_model_is_too_small_to_share(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOMENTLAB_TRAIN_PROCESSES", "2")
+    examples = Points()
+    trained(tmp_path / "resume", examples=examples, recipe=guided.RECIPE)
+    assert examples.batches_given == 20
+
+
+@pytest.mark.parametrize(
+    ("capability", "built_for", "runs"),
+    [
+        ((8, 9), ["sm_80", "sm_90"], True),
+        ((6, 1), ["sm_75", "sm_80", "compute_90"], False),
+        ((12, 0), ["sm_80", "sm_90"], False),
+        ((12, 0), ["sm_90", "compute_90"], True),
+        ((10, 3), ["sm_100a"], False),
+        ((9, 0), ["sm_90a"], True),
+    ],
+)
+def test_a_gpu_needs_kernels_of_its_own_family_or_code_that_compiles_for_it(capability, built_for, runs):
+    assert device.has_kernels(capability, built_for) == runs
+
+
+def test_a_gpu_without_kernels_is_passed_over_with_a_warning(monkeypatch, capsys):
+    monkeypatch.delenv("MOMENTLAB_DEVICE", raising=False)
+    monkeypatch.setattr(device, "ctypes", mock.Mock())
+    answers = {"is_available": True, "device_count": 1, "get_arch_list": ["sm_80"]}
+    answers |= {"get_device_capability": (6, 1), "get_device_name": "GTX 1080"}
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, mock.Mock(return_value=answer))
+    assert device.choose_device.__wrapped__() == "cpu"
+    assert "no kernels for GTX 1080" in capsys.readouterr().err
 
 
 def test_divergence_is_an_error_and_not_a_model(tmp_path):

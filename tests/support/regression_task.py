@@ -18,8 +18,8 @@ class Line(nn.Module):
 
 
 class Points:
-    def __init__(self, batches_before_failing=None):
-        self.x = torch.randn(64, 3, generator=torch.Generator().manual_seed(0))
+    def __init__(self, batches_before_failing=None, count=64):
+        self.x = torch.randn(count, 3, generator=torch.Generator().manual_seed(0))
         self.batches_left = batches_before_failing
         self.batches_given = 0
         self.largest_batch = 0
@@ -36,10 +36,11 @@ class Points:
 
 
 class PointsInWorkers(Points):
-    """Checks from inside each training process that it has a peer, and that no other machine can reach it."""
+    """Checks from inside each process that it has a peer, uses no /dev/shm, and cannot be reached."""
 
     def batch(self, indices, generator):
         assert torch.distributed.get_world_size() == 2
+        assert not self.x.is_shared()
         addresses = [connection.laddr.ip for connection in psutil.Process().net_connections()]
         assert addresses
         assert all(ip_address(address).is_loopback for address in addresses)
