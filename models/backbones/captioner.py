@@ -57,7 +57,7 @@ class ConvertedCaptioner:
             precision,
         )
         writer = converted(model, "writer", "int8", lambda: _networks().convert_writer(model))
-        self._writer = compile_network(writer, "LATENCY").create_infer_request()
+        self._writer = compile_network(writer, "LATENCY", precision == "full").create_infer_request()
 
     def caption(self, pictures: Iterable[Image.Image]) -> Iterator[str]:
         arrays = (np.asarray(picture.resize(self._size, Image.Resampling.LANCZOS)) for picture in pictures)

@@ -35,6 +35,8 @@ def _read(when: When) -> date | datetime:
             f"In {when!r} either number may be the month. Put the year first, as in 2027-01-31."
         )
     settings = {"PREFER_DATES_FROM": "past", "RETURN_TIME_AS_PERIOD": True}
+    # Left to look up the zone, dateparser fails on one with no name, such as TZ=EET-2. Its answer has none.
+    settings |= {"TIMEZONE": "UTC", "RELATIVE_BASE": datetime.now()}
     found = DateDataParser(["en"], settings=settings).get_date_data(text[:100])
     # A month or a year would get today's day, and a bare number may be a day, an hour or a year.
     is_vague = text.isdigit() or (found.period in ("month", "year") and "ago" not in text)

@@ -69,7 +69,7 @@ class Journal:
         """Add a line, if the thing is still at `revision`. Readers see the old file or the new one."""
         record = {name: given.get(name) for name in self.columns}
         record[FORMAT_FIELD] = FORMAT_VERSION
-        record["saved_at"] = datetime.now(UTC).isoformat(timespec="seconds")
+        record["saved_at"] = datetime.now(UTC).isoformat(timespec="milliseconds")
         line = _parse_line(self, json.dumps(record, ensure_ascii=False).encode(), "The verdict")
         with self._writing(layout):
             files = _Files(self, layout)

@@ -38,7 +38,7 @@ def test_every_table_has_its_schema_and_rows_and_is_in_dvc(finished):
         assert stored.metadata[FORMAT_FIELD.encode()] == b"1"
         assert bool(content) == (table not in TABLES_THAT_ARE_OFF)
     assert sorted(column(finished, "show tables")) == sorted(
-        [*TABLES, "corrections", "labels", "label_precision"]
+        [*TABLES, "corrections", "labels", "label_precision", "marks"]
     )
     assert column(finished, "select distinct video from embeddings order by 1") == [
         "a.mp4",

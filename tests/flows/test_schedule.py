@@ -29,7 +29,7 @@ def a_run_is_starting(server):
 
 def test_scheduled_runs_fire_pick_up_videos_and_fail_when_the_folder_goes(workspace, tmp_path):
     log = tmp_path / "log"
-    Workspace(workspace).init(params={"matches.sentences": ["a door"], "matches.min_probability": 1e-6})
+    Workspace(workspace).init(params={"matches.sentences": ["a door"], "matches.min_probability": 1e-9})
     server = start(workspace, "momentlab", "schedule", "--every", "9s", "--commit", log=log)
     try:
         address, password = wait_for(
