@@ -71,12 +71,14 @@ label:
 train:
   model: guided                           # guided, similarity, psvl, cg_detr, tvp, cg_stvg or MODULE:NAME
   annotations: []                         # files of people's labels, to learn from instead of the pseudo-labels
-  pretrain: false                         # learn from the pseudo-labels first, and then from those
+  pretrain: null                          # learn from the pseudo-labels before those; null for guided alone
+  typical_seconds: 5.0                    # how long guided and similarity expect a moment to be, before any label
+  match_curve: false                      # tell psvl and cg_detr how well each frame matches the sentence
   epochs: null                            # null for the model's own default
   batch_size: null                        # null for the model's own default
   learning_rate: null                     # null for the model's own default
   folder: null                            # learn only from the pseudo-labels of the videos in this subfolder
-  holdout: 0.1                            # the share of videos left out of training
+  holdout: 0.1                            # the share of videos left out of training, to check the model on
   most_labels: 20000                      # a larger library trains on a sample of this many pseudo-labels
   seed: 0                                 # fixes every random choice of the stage
 cg_detr:

@@ -153,16 +153,18 @@ def labels(steps: int) -> list[Example]:
     return [Example(video, (span,), sentence, sentence.split(), track=track) for video, sentence in pairs]
 
 
-def finder_task(name: str, size: str, steps: int, backbones: dict[str, Pretrained]) -> Task:
+def finder_task(
+    name: str, size: str, steps: int, backbones: dict[str, Pretrained], is_timed: bool = False
+) -> Task:
     """What the model's own `train` gives to the training loop last."""
     names = {"tvp.image_model": "resnet", "tvp.text_model": "bert", "cg_stvg.image_model": "detr"}
     names |= {"cg_stvg.text_model": "roberta", "cg_stvg.motion_weights": "swin"}
     params = Params(tvp={"size": size}, cg_stvg={"size": size})
     pretrained = {parameter: backbones[backbone] for parameter, backbone in names.items()}
+    copies = MODELS[name].least_labels // len(SENTENCES) + 1
+    examples = [replace(label, is_timed_by_person=is_timed) for _ in range(copies) for label in labels(steps)]
     with mock.patch.object(TrainingRun, "fit") as fit:
-        resolve_name(MODELS[name].train)(
-            TrainingRun([labels(steps)], params, Path(), RandomText(), pretrained)
-        )
+        resolve_name(MODELS[name].train)(TrainingRun([examples], params, Path(), RandomText(), pretrained))
     return fit.call_args.args
 
 
@@ -258,6 +260,7 @@ def checks(backbones: dict[str, Pretrained], is_tiny: bool) -> Iterator[tuple[st
     tasks = {
         name: partial(finder_task, name, "small", steps, backbones) for name in ("guided", "psvl", "cg_detr")
     }
+    tasks["guided's network"] = partial(finder_task, "guided", "small", steps, backbones, is_timed=True)
     for size in ("small", "paper"):
         tasks[f"tvp, {size}"] = partial(finder_task, "tvp", size, steps, backbones)
         tasks[f"cg_stvg, {size}"] = partial(finder_task, "cg_stvg", size, steps, backbones)

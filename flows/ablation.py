@@ -1,17 +1,18 @@
 """The ablation table. Each row is the pipeline itself, run in a scratch folder with other parameters."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from momentlab.console import say
 from momentlab.declarations import Stage
-from momentlab.errors import MomentlabError, suggest
-from momentlab.metrics.grounding import estimate, from_overlaps, paired_difference
+from momentlab.errors import MomentlabError
+from momentlab.flows.ablation_rows import PSVL, USUAL_ROWS, Settings, settings_of
+from momentlab.metrics.grounding import estimate, from_overlaps, percent
+from momentlab.models.registry import model_spec
 from momentlab.params_file import load_params, updated_text
 from momentlab.stages import MAKERS, STAGES, affected_by
 from momentlab.storage.files import scratch_beside, write_json, write_text
@@ -22,77 +23,81 @@ from momentlab.tasks.scan.keys import key_for
 from momentlab.tasks.shared.job import Job
 from momentlab.tasks.shared.runner import run_stage
 
-# How the paper makes its labels. docs/models.md adds its training schedule.
-PSVL = {
-    "events.method": "psvl",
-    "nouns.method": "builtin",
-    "nouns.open_vocabulary": False,
-    "nouns.words": [],
-    "nouns.frames_per_event": 8,
-    "verbs.choose": "sample",
-    "label.choose": "uniform",
-    "label.per_window": 4,
-    "label.words": "both",
-    "train.model": "psvl",
-}
-SIMPLIFIED = {"evaluate.sentences": "simplified"}
-VARIANTS: dict[str, dict[str, Any]] = {
-    "Rnd.Q+TEP": PSVL | {"label.words": "random"},
-    "PQ+Rnd.T": PSVL | {"events.method": "random"},
-    "PQ.N+TEP": PSVL | {"label.words": "nouns"},
-    "PQ.V+TEP": PSVL | {"label.words": "verbs"},
-    "PSVL": PSVL,
-    "similarity, simplified sentences": {"train.model": "similarity"} | SIMPLIFIED,
-    "similarity": {"train.model": "similarity"},
-    "guided, simplified sentences": {"train.model": "guided"} | SIMPLIFIED,
-    "guided": {"train.model": "guided"},
-}
+Plan = dict[str, Settings]  # By row.
+
+REFERENCE = "similarity"
 BASELINES = {"random span": "random", "constant guess": "constant", "whole video": "whole_video"}
-VARIED_STAGES = affected_by(name for settings in VARIANTS.values() for name in settings)
-# Their results serve every row.
+WITH_SHUFFLED_ROW = ("PSVL", "guided")
+VARIED_STAGES = affected_by(PSVL)
+# Their results serve every row that does not change their parameters.
 SHARED_STAGES = [name for name, stage in STAGES.items() if stage not in VARIED_STAGES]
 COLUMNS = ("r1@0.3", "r1@0.5", "r1@0.7", "miou")
 
 
-def check_request(layout: Layout, rows: Sequence[str]) -> None:
-    for name in set(rows) - set(VARIANTS):
-        raise MomentlabError(f"The table has no row {name!r}. {suggest(name, VARIANTS)}")
-    if not load_params(layout.params).evaluate.annotations:
+@dataclass(frozen=True)
+class Outcome:
+    """Of one run of the pipeline."""
+
+    queries: list[tuple[str, str]]  # Each one's video and id.
+    overlaps: dict[str, np.ndarray]  # Each system's IoU for each query.
+
+
+def plan(layout: Layout, rows: Sequence[str], shared: Mapping[str, Any], against: str | None) -> Plan:
+    """Each row's settings. They are checked now, as the last row may be hours away."""
+    asked = dict.fromkeys([*(rows or USUAL_ROWS), against or REFERENCE, REFERENCE])
+    names = [*(row for row in USUAL_ROWS if row in asked), *(row for row in asked if row not in USUAL_ROWS)]
+    planned = {name: settings_of(name, shared) for name in names}
+    for settings in planned.values():
+        updated_text(layout.params, settings)
+    if not (shared.get("evaluate.annotations") or load_params(layout.params).evaluate.annotations):
         raise MomentlabError(
             "The ablation table needs people's labels to score against. Set evaluate.annotations."
         )
+    return planned
 
 
-def ablate(
-    layout: Layout, rows: Sequence[str], seeds: int, psvl_settings: Mapping[str, Any]
-) -> list[dict[str, Any]]:
-    """A row for each variant: its means over `seeds` trainings, and its paired lead over `similarity`."""
-    runs: dict[str, list[np.ndarray]] = defaultdict(list)
-    for name, settings in VARIANTS.items():
-        if rows and name not in (*rows, "similarity"):
-            continue
-        model = settings["train.model"]
-        for seed in range(1 if model == "similarity" else seeds):
-            say(f"ablate: {name}, seed {seed}")
-            chosen = {"evaluate.sentences": "whole", "train.annotations": [], "train.seed": seed} | settings
-            videos, overlaps = _run(layout, chosen | dict(psvl_settings if model == "psvl" else {}))
-            runs[name].append(overlaps["model"])
-            if name in ("PSVL", "guided"):
-                runs[f"{name}, shuffled queries"].append(overlaps["shuffled"])
-    runs = {name: [overlaps[system]] for name, system in BASELINES.items()} | runs
-    values = {
-        name: {
-            metric: np.mean([from_overlaps(run[:, None])[metric] for run in done], axis=0)
-            for metric in COLUMNS
-        }
-        for name, done in runs.items()
-    }
+def ablate(layout: Layout, planned: Plan, seeds: int, against: str | None) -> list[dict[str, Any]]:
+    """A row for each system: its means over `seeds` trainings, their spread, and its paired leads."""
+    outcomes = {name: _runs(layout, name, settings, seeds) for name, settings in planned.items()}
+    # A model is not scored on videos whose annotations it has learnt from, so rows may differ in queries.
+    common = set.intersection(*(set(runs[0].queries) for runs in outcomes.values()))
+    if not common:
+        raise MomentlabError(
+            "No query of evaluate.annotations has a span and a video that no row trained on."
+        )
+    videos = [video for video, qid in outcomes[REFERENCE][0].queries if (video, qid) in common]
+
+    def overlaps(name: str, system: str) -> np.ndarray:
+        """(seed, query)"""
+        is_common = [query in common for query in outcomes[name][0].queries]
+        return np.stack([run.overlaps[system][is_common] for run in outcomes[name]])
+
+    systems = {name: overlaps(REFERENCE, system) for name, system in BASELINES.items()}
+    for name in planned:
+        systems[name] = overlaps(name, "model")
+        if name in WITH_SHUFFLED_ROW:
+            systems[f"{name}, shuffled queries"] = overlaps(name, "shuffled")
+    references = {name: systems[name] for name in (REFERENCE, against or REFERENCE)}
     return [
         {"system": name}
-        | {metric: asdict(figure) for metric, figure in estimate(ours, videos).items()}
-        | {"miou - similarity": asdict(paired_difference(ours, values["similarity"], videos)["miou"])}
-        for name, ours in values.items()
+        | _figures(
+            ours, references | {"shuffled": overlaps(name, "shuffled") if name in planned else None}, videos
+        )
+        for name, ours in systems.items()
     ]
+
+
+def _figures(
+    ours: np.ndarray, references: Mapping[str, np.ndarray | None], videos: Sequence[str]
+) -> dict[str, Any]:
+    by_seed = [from_overlaps(overlaps[:, None]) for overlaps in ours]
+    values = {metric: np.mean([seed[metric] for seed in by_seed], axis=0) for metric in COLUMNS}
+    for name, theirs in references.items():
+        if theirs is not None:
+            values[f"miou - {name}"] = ours.mean(axis=0) - theirs.mean(axis=0)
+    figures = {column: asdict(figure) for column, figure in estimate(values, videos).items()}
+    spread = percent(ours.mean(axis=1).std(ddof=1)) if len(ours) > 1 else None
+    return figures | {"miou - shuffled": figures.get("miou - shuffled"), "miou spread": spread}
 
 
 @contextmanager
@@ -121,14 +126,20 @@ def scratch_copy(
         yield scratch, run
 
 
-def _run(layout: Layout, settings: Mapping[str, Any]) -> tuple[list[str], dict[str, np.ndarray]]:
-    """Each query's video, and each system's IoU for it."""
-    stages = affected_by([*settings, *(section for stage in VARIED_STAGES for section in stage.params)])
-    with scratch_copy(layout, settings, stages) as (scratch, run):
+def _runs(layout: Layout, name: str, settings: Settings, seeds: int) -> list[Outcome]:
+    outcomes = []
+    for seed in range(seeds if model_spec(settings["train.model"]).train else 1):
+        say(f"ablate: {name}, seed {seed}")
+        outcomes.append(_run(layout, settings | {"train.seed": settings.get("train.seed", 0) + seed}))
+    return outcomes
+
+
+def _run(layout: Layout, settings: Settings) -> Outcome:
+    with scratch_copy(layout, settings, affected_by([*settings, *PSVL])) as (scratch, run):
         run()
         rows = read_rows(scratch.output("predictions"))
     systems = {row["system"] for row in rows}
     overlaps = {
         system: np.array([row["iou"] for row in rows if row["system"] == system]) for system in systems
     }
-    return [row["video"] for row in rows if row["system"] == "model"], overlaps
+    return Outcome([(row["video"], row["qid"]) for row in rows if row["system"] == "model"], overlaps)

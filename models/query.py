@@ -49,6 +49,7 @@ class Example:
     words: list[str] | None = None  # A pseudo-label's verbs and nouns.
     saliency: np.ndarray | None = None  # People's rating of each step, from 0 to 12.
     track: np.ndarray | None = None  # Where in the picture it is.
+    is_timed_by_person: bool = False
 
 
 class Locator(Protocol):

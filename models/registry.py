@@ -21,7 +21,8 @@ class ModelSpec:
     least_batch_size: int = 1
     least_labels: int = 2
     least_videos: int = 1
-    has_fallback: bool = False  # With fewer than those, it answers as `similarity` in place of failing.
+    # It reads the query before any training, and with too few labels it answers as `similarity`.
+    builds_on_similarity: bool = False
 
     # What it gives besides spans.
     gives_saliency: bool = False  # `answer(video, query).saliency`
@@ -40,7 +41,7 @@ _DECLARED = (
         needs_matching_text=True,
         least_labels=50,
         least_videos=2,
-        has_fallback=True,
+        builds_on_similarity=True,
     ),
     SIMILARITY,
     ModelSpec(

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from momentlab.errors import MomentlabError
-from momentlab.models.vectors import standardise
+from momentlab.models.vectors import running_total, standardise
 
 LOOK_AROUND_STEPS = 2
+SCENE_STEPS = 48
+SKETCH_WIDTH = 48
+SKETCH_NOISE = 0.05
 CUT_DISTANCE = 0.7  # A cosine of 0.75. Within a shot, one second seldom changes so much.
 
 
@@ -69,11 +72,19 @@ class Timeline:
         return self.part(first, first + steps)
 
     @cached_property
+    def _jumps(self) -> np.ndarray:
+        return np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)
+
+    @cached_property
+    def jolts(self) -> np.ndarray:
+        """How far each step is from the one before, standardised."""
+        return standardise(np.r_[0, self._jumps], SKETCH_NOISE).clip(-3, 3)
+
+    @cached_property
     def cuts(self) -> np.ndarray:
         """For each edge, whether one shot ends there and another begins."""
-        jumps = np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)
-        usual = np.percentile(jumps, 25) if len(jumps) else 0
-        return np.r_[False, jumps > max(CUT_DISTANCE, 2 * usual), False]
+        usual = np.percentile(self._jumps, 25) if len(self._jumps) else 0
+        return np.r_[False, self._jumps > max(CUT_DISTANCE, 2 * usual), False]
 
     def across(self, values: np.ndarray, steps: int) -> np.ndarray:
         """How `values` differ between some steps before and after each step, within its shot."""
@@ -92,3 +103,24 @@ class Timeline:
         ordered = np.sort(distances)
         ranks = np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right")
         return standardise(ranks)
+
+    def off_scene(self, basis: np.ndarray) -> np.ndarray:
+        """Each step's difference from the mean of those around it, along the columns of `basis`."""
+        projected = self.vectors @ basis
+        steps = min(len(self), SCENE_STEPS)
+        first = np.clip(np.arange(len(self)) - steps // 2, 0, len(self) - steps)
+        totals = running_total(projected)
+        return (projected - (totals[first + steps] - totals[first]) / steps).astype(np.float32)
+
+    @cached_property
+    def sketch(self) -> np.ndarray:
+        """Those differences in a few numbers each, scaled to a usual length of 1."""
+        differences = self.off_scene(_random_basis(self.vectors.shape[1]))
+        return differences / np.hypot(np.linalg.norm(differences, axis=1).mean(), SKETCH_NOISE)
+
+
+@cache
+def _random_basis(width: int) -> np.ndarray:
+    """It keeps distances about as they are. The legacy generator's numbers never change."""
+    directions = np.random.RandomState(0).standard_normal((width, SKETCH_WIDTH))
+    return (directions / np.sqrt(SKETCH_WIDTH)).astype(np.float32)

@@ -199,14 +199,25 @@ class Label(Section):
 class Train(Section):
     model: Annotated[str, _one_of(*MODELS)] = _about("guided", f"{', '.join(MODELS)} or MODULE:NAME")
     annotations: Names = _about([], "files of people's labels, to learn from instead of the pseudo-labels")
-    pretrain: bool = _about(False, "learn from the pseudo-labels first, and then from those")
+    pretrain: bool | None = _about(None, "learn from the pseudo-labels before those; null for guided alone")
+    typical_seconds: float = _about(
+        5.0, "how long guided and similarity expect a moment to be, before any label", ge=0.1, le=3600
+    )
+    match_curve: bool = _about(False, "tell psvl and cg_detr how well each frame matches the sentence")
     epochs: int | None = _about(None, "null for the model's own default", ge=1)
     batch_size: int | None = _about(None, "null for the model's own default", ge=1)
     learning_rate: float | None = _about(None, "null for the model's own default", gt=0)
     folder: Name | None = _about(None, "learn only from the pseudo-labels of the videos in this subfolder")
-    holdout: float = _about(0.1, "the share of videos left out of training", ge=0, le=0.5)
+    holdout: float = _about(
+        0.1, "the share of videos left out of training, to check the model on", ge=0, le=0.5
+    )
     most_labels: int = _about(20000, "a larger library trains on a sample of this many pseudo-labels", ge=1)
     seed: Seed = 0
+
+    @property
+    def uses_pseudo_labels(self) -> bool:
+        pretrains = model_spec(self.model).builds_on_similarity if self.pretrain is None else self.pretrain
+        return pretrains or not self.annotations
 
 
 class CgDetr(Section):

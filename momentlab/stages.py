@@ -42,9 +42,8 @@ def _captions_are_on(params: Any) -> bool:
 
 
 def _tubes_are_needed(params: Any) -> bool:
-    uses_pseudo_labels = params.train.pretrain or not params.train.annotations
     learns_from_tubes = model_spec(params.train.model).learns_from == "pseudo_tubes"
-    return params.tubes.always or (uses_pseudo_labels and learns_from_tubes)
+    return params.tubes.always or (params.train.uses_pseudo_labels and learns_from_tubes)
 
 
 def _model_is(name: str) -> Condition:
@@ -269,7 +268,7 @@ _DECLARED = (
         inputs=("pseudo_labels", "event_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         outputs=(file("model", ".safetensors"), file("curves", ".csv")),
         params=("train", *(spec.section for spec in MODELS.values() if spec.section)),
-        version=3,
+        version=4,
         files="train.annotations",
         backbones={
             parameter: _model_is(spec.name) for spec in MODELS.values() for parameter in spec.backbones
@@ -287,7 +286,7 @@ _DECLARED = (
             file("recall", ".csv"),
         ),
         params=("evaluate",),
-        version=4,
+        version=5,
         files="evaluate.annotations",
     ),
 )

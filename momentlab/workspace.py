@@ -109,17 +109,17 @@ class Workspace:
             return collect_garbage(self.layout, dry_run)
 
     def ablate(
-        self, *rows: str, seeds: int = 3, params: Mapping[str, Any] | None = None
+        self, *rows: str, seeds: int = 3, params: Mapping[str, Any] | None = None, against: str | None = None
     ) -> list[dict[str, Any]]:
-        """The ablation table, or only the named `rows`. `params` overrides those of the PSVL rows."""
-        from momentlab.flows.ablation import SHARED_STAGES, ablate, check_request
+        """The ablation table, or only `rows`. `params` hold for all, and each is paired `against` one."""
+        from momentlab.flows.ablation import SHARED_STAGES, ablate, plan
         from momentlab.storage.lock import locked
 
         self.results()
-        check_request(self.layout, rows)
+        planned = plan(self.layout, rows, params or {}, against)
         self.run(*SHARED_STAGES)
         with locked(self.layout, "momentlab ablate"):
-            return ablate(self.layout, rows, seeds, params or {})
+            return ablate(self.layout, planned, seeds, against)
 
     def status(self) -> "Status":
         """What is stale and why, and which files were skipped and why."""

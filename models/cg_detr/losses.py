@@ -35,8 +35,9 @@ class CgDetrTraining(nn.Module):
 
         clips = network.clips(batch["video"], mask)
         text = network.text(batch["text"], batch["text_mask"])
-        positive = network.encode(clips, text)
-        negative = network.encode(clips, text[batch["mismatch"]])  # It needs no decoding.
+        positive = network.encode(clips, text, batch.get("match"))
+        # It needs no decoding.
+        negative = network.encode(clips, text[batch["mismatch"]], batch.get("negative_match"))
         spans, logits = network.decoder(positive.memory, clips)
 
         def ranking_loss(scores: Tensor, negative_scores: Tensor) -> Tensor:

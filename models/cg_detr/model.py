@@ -1,7 +1,7 @@
 """CG-DETR as a model of the pipeline: its batches and its answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from momentlab.models.backbones.device import choose_device
 from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.cg_detr.losses import CgDetrTraining
 from momentlab.models.cg_detr.network import CgDetrNetwork
+from momentlab.models.match import match_curves
 from momentlab.models.query import Example, Query, ScoredSpan, suppress_overlaps
 from momentlab.models.timeline import Timeline
 from momentlab.models.training.blocks import pad
@@ -22,7 +23,9 @@ from momentlab.models.training.weights import learnt_weights, load_weights
 from momentlab.models.training.windows import longest_moment, subsample, to_seconds, to_shares, windows_of
 from momentlab.params import CgDetr
 
-RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=2e-4, weight_decay=1e-4, max_gradient_norm=0.1)
+RECIPE = Recipe(
+    epochs=20, batch_size=32, learning_rate=4e-4, weight_decay=1e-4, max_gradient_norm=0.1, anneal=True
+)
 MOST_STEPS = 150
 MOST_SPANS = 5
 
@@ -37,6 +40,7 @@ class LabelledWindow(NamedTuple):
 class CgDetrExamples:
     examples: Sequence[Example]
     tokens: Mapping[str, np.ndarray]
+    sentences: Mapping[str, np.ndarray] = field(default_factory=dict)  # Only for the match curve.
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -59,7 +63,7 @@ class CgDetrExamples:
             example.video is not other.video and example.query != other.query
             for example, other in zip(chosen, following, strict=True)
         ]
-        return {
+        batch = {
             "video": video,
             "video_mask": video_mask,
             "text": text.float(),
@@ -71,15 +75,26 @@ class CgDetrExamples:
             "mismatch": torch.arange(len(chosen)).roll(-1),
             "is_mismatch": torch.tensor(is_mismatch),
         }
+        if self.sentences:
+            batch["match"] = self._match(windows, chosen)
+            batch["negative_match"] = self._match(windows, following)
+        return batch
+
+    def _match(self, windows: Sequence[LabelledWindow], examples: Sequence[Example]) -> torch.Tensor:
+        pairs = zip(windows, examples, strict=True)
+        curves, _ = pad([match_curves(window.vectors, self.sentences[one.query]) for window, one in pairs])
+        return curves
 
 
 def train(run: TrainingRun) -> Checkpoint:
+    to_match = run.sentences_to_match()
     sentences = sorted({example.query for example in run.examples})
     states = run.encoder.remembered_token_states(sentences)
     tokens = {sentence: rows.astype(np.float16) for sentence, rows in zip(sentences, states, strict=True)}
     about = {
         "widths": [run.examples[0].video.vectors.shape[1], states[0].shape[1]],
         "options": run.params.cg_detr.model_dump(),
+        "match_curve": bool(to_match),
         "longest_moment": longest_moment(run.examples),
     }
     recipe = run.recipe(RECIPE)
@@ -88,7 +103,7 @@ def train(run: TrainingRun) -> Checkpoint:
     model.network.video_scale.fit([example.video.vectors for example in run.examples])
     model.network.text_scale.fit(states)
     for examples in run.phases:
-        run.fit(model, CgDetrExamples(examples, tokens), recipe)
+        run.fit(model, CgDetrExamples(examples, tokens, to_match), recipe)
     return Checkpoint(about, learnt_weights(model.network))
 
 
@@ -122,7 +137,10 @@ class Model:
         for window in windows_of(video, MOST_STEPS, self._longest):
             vectors = window.vectors[subsample(len(window), MOST_STEPS)]
             clips = network.clips(*_batch_of_one(vectors))
-            encoding = network.encode(clips, text)
+            match = None
+            if network.match_projection:
+                match, _ = _batch_of_one(match_curves(vectors, query.matched_vector))
+            encoding = network.encode(clips, text, match)
             spans, logits = network.decoder(encoding.memory, clips)
             foreground = logits[-1, 0].cpu().softmax(1)[:, 0]
             # The decoder has only seen windows that hold the moment. Saliency says whether this one does.
@@ -140,7 +158,7 @@ class Model:
 
 def _network(about: Mapping) -> CgDetrNetwork:
     video_width, text_width = about["widths"]
-    return CgDetrNetwork(video_width, text_width, CgDetr(**about["options"]))
+    return CgDetrNetwork(video_width, text_width, CgDetr(**about["options"]), about.get("match_curve", False))
 
 
 def _batch_of_one(sequence: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:

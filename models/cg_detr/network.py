@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from momentlab.models.match import MATCH_CURVES
 from momentlab.models.training.blocks import (
     AnchoredAttention,
     Attention,
@@ -165,7 +166,7 @@ class Decoder(nn.Module):
 
 
 class CgDetrNetwork(nn.Module):
-    def __init__(self, video_width: int, text_width: int, options: CgDetr) -> None:
+    def __init__(self, video_width: int, text_width: int, options: CgDetr, match_curve: bool = False) -> None:
         super().__init__()
         self.options = options
         width = options.width
@@ -183,6 +184,7 @@ class CgDetrNetwork(nn.Module):
         self.decoder = Decoder(width)
         self.clip_saliency = nn.Linear(width, width)
         self.token_saliency = nn.Linear(width, width)
+        self.match_projection = nn.Linear(MATCH_CURVES, width) if match_curve else None
         for part in (self.dummy_encoder, self.cross_layers, self.encoder, self.decoder.layers):
             init_xavier(part)
 
@@ -203,8 +205,8 @@ class CgDetrNetwork(nn.Module):
         dummies = self.dummy_encoder(prepend(self.dummies, words), mask, positions, first=count)
         return Text(torch.cat([dummies, words], dim=1), mask, count)
 
-    def encode(self, clips: Clips, text: Text) -> Encoding:
-        states = clips.states
+    def encode(self, clips: Clips, text: Text, match: Tensor | None = None) -> Encoding:
+        states = clips.states + self.match_projection(match) if self.match_projection else clips.states
         weights = []
         for layer in self.cross_layers:
             states, layer_weights = layer(states, clips.positions, text)

@@ -1,20 +1,21 @@
-"""Training `guided`: learning from a library's labels how much each of the span model's measures counts."""
+"""Training `guided`. Pseudo-labels teach how much each measure counts, and people's labels a network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from momentlab.metrics.spans import iou
-from momentlab.models.guided.model import START_WEIGHTS, candidates
-from momentlab.models.query import Example, make_queries, one_span_each
+from momentlab.models.guided.cases import Case, cases_of, span_loss
+from momentlab.models.guided.growing import grow
+from momentlab.models.guided.measures import START_WEIGHTS
+from momentlab.models.guided.model import SpanModel
+from momentlab.models.query import Example, one_span_each
 from momentlab.models.training.blocks import pad
 from momentlab.models.training.checkpoints import Checkpoint
 from momentlab.models.training.recipe import Batch, Recipe
 from momentlab.models.training.run import TrainingRun
-from momentlab.models.vectors import softmax
 
 RECIPE = Recipe(
     epochs=10,
@@ -24,28 +25,22 @@ RECIPE = Recipe(
     mixed_precision_on_cpu=False,
     is_worth_sharing=False,
 )
-START = np.array(list(START_WEIGHTS.values()))
-CONTEXT_STEPS = 48
-SHARPNESS = 20  # How strongly the target prefers spans with a higher IoU with the label.
 PRIOR_STRENGTH = 50  # The starting weights count for about this many labels.
+LEAST_LABELS = 50
+# Pseudo-labels come from the same curves as the measures, and so follow them too well.
+CREDIT = 2 / 3
+LENGTHS = ("length", "length_squared")
 
 
 class GuidedWeights(nn.Module):
-    anchor: Tensor  # Where the phase began, and what it is pulled back to.
-
-    def __init__(self) -> None:
+    def __init__(self, labels: int) -> None:
         super().__init__()
         self.shift = nn.Parameter(torch.zeros(len(START_WEIGHTS)))
-        self.register_buffer("anchor", torch.zeros(len(START_WEIGHTS)))
-        self.pull = 0.0
+        self.pull = PRIOR_STRENGTH / labels
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        correction = (batch["measures"] * self.shift).sum(2)
-        logits = (batch["start"] + correction).masked_fill(~batch["mask"], -1e4)
-        return {
-            "spans": -(batch["target"] * logits.log_softmax(1)).sum(1).mean(),
-            "drift": self.pull * (self.shift - self.anchor).square().sum(),
-        }
+        logits = batch["start"] + (batch["measures"] * self.shift).sum(2)
+        return {"spans": span_loss(logits, batch), "drift": self.pull * self.shift.square().sum()}
 
 
 @dataclass(frozen=True)
@@ -59,34 +54,33 @@ class GuidedExamples:
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
         rows, mask = pad([self.tables[index].astype(np.float32) for index in indices])
-        return {"start": rows[..., 0], "target": rows[..., 1], "measures": rows[..., 2:], "mask": mask}
+        return {"start": rows[..., 0], "target": rows[..., 1], "measures": rows[..., 2:], "is_span": mask}
 
 
 def train(run: TrainingRun) -> Checkpoint:
-    recipe = run.recipe(RECIPE)
-    model = GuidedWeights()
-    for phase in run.phases:
-        examples = one_span_each(phase)
-        model.pull = PRIOR_STRENGTH / len(examples)
-        model.anchor.copy_(model.shift.detach())
-        run.fit(model, _measure(examples, run.encoder.embed_phrases, recipe.seed), recipe)
-    learnt = START + model.shift.detach().numpy()
-    weights = {name: np.array(weight) for name, weight in zip(START_WEIGHTS, learnt, strict=True)}
-    return Checkpoint({}, weights)
+    examples = one_span_each(run.examples)
+    drafts = [example for example in examples if not example.is_timed_by_person]
+    # Corrections are in every phase.
+    timed = [example for example in one_span_each(run.phases[-1]) if example.is_timed_by_person]
+    weights = _learn_weights(run, drafts) if len(drafts) >= LEAST_LABELS else {}
+    committee = grow(run, SpanModel(weights, run.params.train.typical_seconds), timed)
+    return Checkpoint({}, weights | (committee.arrays() if committee else {}))
 
 
-def _measure(
-    examples: Sequence[Example], embed: Callable[[Sequence[str]], np.ndarray], seed: int
-) -> GuidedExamples:
-    generator = np.random.default_rng(seed)
-    queries = make_queries([example.query for example in examples], embed)
+def _learn_weights(run: TrainingRun, examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    """With the default prior over lengths, as any other would only be learnt away."""
     # A label counts by its length, so that each second of video has the same say.
-    lengths = np.array([np.ptp(example.spans) for example in examples])
-    tables = []
-    for example, query, weight in zip(examples, queries, lengths / lengths.mean(), strict=True):
-        window = example.video.around(example.spans[0], CONTEXT_STEPS, generator)
-        found = candidates(window, query)
-        start_logits = found.prior + found.measures @ START
-        target = weight * softmax(SHARPNESS * iou(example.spans, found.spans)[0])
-        tables.append(np.c_[start_logits, target, found.measures].astype(np.float16))
-    return GuidedExamples(tables)
+    usual_seconds = np.mean([np.ptp(example.spans) for example in examples])
+    tables = [_table(case, usual_seconds) for case in cases_of(run, SpanModel(), examples)]
+    model = GuidedWeights(len(examples))
+    run.fit(model, GuidedExamples(tables), run.recipe(RECIPE))
+    shifts = model.shift.detach().tolist()
+    return {
+        name: np.array((start + shift) * (1 if name in LENGTHS else CREDIT))
+        for (name, start), shift in zip(START_WEIGHTS.items(), shifts, strict=True)
+    }
+
+
+def _table(case: Case, usual_seconds: float) -> np.ndarray:
+    target = case.target * np.ptp(case.example.spans) / usual_seconds
+    return np.c_[case.logits, target, case.found.measures].astype(np.float16)

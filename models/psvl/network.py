@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from momentlab.models.match import MATCH_CURVES
 from momentlab.models.training.blocks import Attention
 from momentlab.models.training.recipe import Batch
 
@@ -61,7 +62,7 @@ class CrossStack(nn.ModuleList):
 
 
 class PsvlNetwork(nn.Module):
-    def __init__(self, feature_width: int, vocabulary_size: int) -> None:
+    def __init__(self, feature_width: int, vocabulary_size: int, match_curve: bool = False) -> None:
         super().__init__()
         self.words = nn.Embedding(vocabulary_size, WORD_WIDTH)
         self.video_encoder = SequenceEncoder(feature_width, keep_input=True)
@@ -76,12 +77,16 @@ class PsvlNetwork(nn.Module):
         self.pooled = nn.Linear(WIDTH, WIDTH)
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU())
         self.ends = nn.Linear(WIDTH, 2)  # The authors' ReLU after this can leave an output stuck at zero.
+        self.match_projection = nn.Linear(MATCH_CURVES, feature_width) if match_curve else None
 
     def locate(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each example's start and end as shares of its video, and its attention over the steps."""
         video_mask = batch["video_mask"]
         query_mask = batch["query_mask"]
-        video = self.video_encoder(batch["video"], video_mask)
+        features = batch["video"]
+        if self.match_projection:
+            features = features + self.match_projection(batch["match"])
+        video = self.video_encoder(features, video_mask)
         query = self.query_encoder(self.words(batch["query"]), query_mask)
         aware_video = self.words_aware_video(video, video_mask, query, query_mask)
         aware_words = self.video_aware_words(query, query_mask, video, video_mask)

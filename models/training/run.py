@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from momentlab.errors import MomentlabError
 from momentlab.models.backbones.pretrained import Pretrained
-from momentlab.models.query import Example
+from momentlab.models.query import UNMATCHED, Example
 from momentlab.params import Params
 from momentlab.storage.layout import Layout
 
@@ -30,6 +33,15 @@ class TrainingRun:
     @property
     def examples(self) -> list[Example]:
         return [example for phase in self.phases for example in phase]
+
+    def sentences_to_match(self) -> dict[str, np.ndarray]:
+        """The vector of each example's sentence, if `train.match_curve` is on."""
+        if not self.params.train.match_curve:
+            return {}
+        if not self.matches_text:
+            raise MomentlabError(f"train.match_curve {UNMATCHED}")
+        sentences = sorted({example.query for example in self.examples})
+        return dict(zip(sentences, self.encoder.embed_phrases(sentences), strict=True))
 
     def recipe(self, default: "Recipe") -> "Recipe":
         """The model's own recipe, with whatever the user has set in its place."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from momentlab.errors import MomentlabError
 from momentlab.flows.dvc.staleness import stale_stages
 from momentlab.library.listing import NoVideosError, list_videos
+from momentlab.models.query_check import warning_about
+from momentlab.models.training.checkpoints import read_about
 from momentlab.params_file import load_params
 from momentlab.stages import needed_for
 from momentlab.storage.layout import Layout
@@ -22,6 +24,7 @@ class Status:
     stale: dict[str, list[str]]  # Why each stale stage would run.
     troubled: list[dict[str, str]]  # The `video`, `status` and `reason` of each file not read whole.
     other_files: dict[str, int]  # How many of each extension were not taken for videos.
+    model_warning: str | None  # If the trained model does no better than with shuffled queries.
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def status_of(layout: Layout) -> Status:
     with suppress(NoVideosError):
         listing = list_videos(layout, load_params(layout.params).scan)
         other_files = dict(listing.others.most_common())
-    return Status(running, stale, troubled, other_files)
+    return Status(running, stale, troubled, other_files, _model_warning(layout))
 
 
 def report_of_run(layout: Layout, targets: Sequence[str]) -> RunReport:
@@ -74,3 +77,9 @@ def _troubled_videos(layout: Layout) -> list[dict[str, str]]:
         videos = read_rows(Snapshot.current(layout).file("videos"), ["video", "status", "reason"])
         return [video for video in videos if video["status"] != "ok"]
     return []
+
+
+def _model_warning(layout: Layout) -> str | None:
+    with suppress(MomentlabError):  # Not trained, or not pulled yet.
+        return warning_about(read_about(Snapshot.current(layout).file("model")))
+    return None

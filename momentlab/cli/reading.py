@@ -31,6 +31,8 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
         print("Everything is up to date.")
     for stage, reasons in found.stale.items():
         print(f"{stage} is stale: {'; '.join(reasons)}")
+    if found.model_warning:
+        print(printable(f"warning: {found.model_warning}"))
     for video in found.troubled:
         print(printable(f"{video['video']}: {video['status']}, {video['reason']}"))
     if found.other_files:

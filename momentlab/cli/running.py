@@ -107,16 +107,22 @@ def gc(
 @app.command()
 def ablate(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(metavar="[ROW]...", help="Default: all.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ROW]...",
+            help="One of PSVL's rows or a model, with any settings of its own: 'cg_detr cg_detr.dummies=0'.",
+        ),
+    ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Training runs for each row.")] = 3,
     settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter of the PSVL rows."),
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter in all rows.")
     ] = None,
+    against: Annotated[str | None, typer.Option(metavar="ROW", help="Pair every row with this one.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score the baselines, PSVL's ablations and the models on evaluate.annotations."""
-    rows = context.obj.ablate(*names or [], seeds=seeds, params=_parse(settings))
+    """Score the baselines, PSVL's ablations or any models on evaluate.annotations."""
+    rows = context.obj.ablate(*names or [], seeds=seeds, params=_parse(settings), against=against)
     if as_json:
         print_json(rows)
     else:

@@ -1,7 +1,7 @@
 """Answering one query about one video. `evaluate`, `predict` and `search` all come through here."""
 
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from momentlab.library.catalogue import Catalogue
 from momentlab.library.stored import encoder_of, matches_text, read_timeline
 from momentlab.models.guided.model import SpanModel
 from momentlab.models.labelling.vocabulary import embed_nouns, starter_nouns
-from momentlab.models.query import UNMATCHED, Query, ScoredSpan, make_queries
+from momentlab.models.query import UNMATCHED, Locator, Query, ScoredSpan, make_queries
+from momentlab.models.query_check import ignores_query
 from momentlab.models.registry import MODELS, SIMILARITY, ModelSpec, model_spec
 from momentlab.models.timeline import Timeline
 from momentlab.models.training.checkpoints import Checkpoint, read_about
@@ -40,15 +41,24 @@ class Finder:
         self.catalogue = Catalogue(results, layout if isinstance(results, Snapshot) else None)
         self.matches_text = matches_text(results)
         self.encoder = encoder_of(results, layout)
-        self.spec = _usable_model(results, self.catalogue)
+        self._about = read_about(results.file("model")) if results.has("model") else {}
+        self.spec = _usable_model(self._about, results, self.catalogue)
         self._timelines: LRUCache[str, Timeline] = LRUCache(KEPT_BYTES, _size_in_cache)
 
     @cached_property
     def model(self) -> Any:
         if self.spec is SIMILARITY:
-            return SpanModel()
+            return self._similarity
         checkpoint = Checkpoint.load(self.results.file("model"), self.layout)
         return pkgutil.resolve_name(self.spec.load)(checkpoint, self.encoder)
+
+    @cached_property
+    def _similarity(self) -> SpanModel:
+        if "typical_seconds" in self._about:
+            return SpanModel(typical_seconds=self._about["typical_seconds"])
+        from momentlab.params_file import load_params
+
+        return SpanModel(typical_seconds=load_params(self.layout.params).train.typical_seconds)
 
     @cached_property
     def _average_noun(self) -> np.ndarray:
@@ -68,11 +78,12 @@ class Finder:
             self._timelines[video_id] = read_timeline(self.catalogue.embeddings[video_id], frames, name)
         return self._timelines[video_id]
 
-    def read_sentences(self, sentences: Sequence[str]) -> list[Query]:
+    def read_sentences(self, sentences: Sequence[str], will_recur: bool = False) -> list[Query]:
+        """The vectors of sentences that `will_recur` are kept in the user's cache."""
         check_sentences(sentences)
         if not self.matches_text:
             return [Query(sentence, None) for sentence in sentences]
-        return make_queries(sentences, self.encoder.embed_texts)
+        return make_queries(sentences, self.encoder.embed_phrases if will_recur else self.encoder.embed_texts)
 
     def read(self, query: str | Image.Image) -> Query:
         if isinstance(query, str):
@@ -85,7 +96,15 @@ class Finder:
         self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP
     ) -> Iterator[ScoredSpan]:
         # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
-        model = self.model if query.text else SpanModel()
+        return self._spans(self.model if query.text else self._similarity, video, query, most_overlap)
+
+    def search_in(self, video: str, query: Query) -> Iterator[ScoredSpan]:
+        """Spans that do not overlap, and never those of a model that is known to ignore the query."""
+        if ignores_query(self._about) and self.matches_text:
+            return self._spans(self._similarity, video, query, most_overlap=0)
+        return self.locate(video, query, most_overlap=0)
+
+    def _spans(self, model: Locator, video: str, query: Query, most_overlap: float) -> Iterator[ScoredSpan]:
         timeline = self.timeline(video).within(query.within)
         for (start, end), confidence in model.locate(timeline, query, most_overlap):
             yield ScoredSpan((round(start, 3), round(end, 3)), confidence)
@@ -140,11 +159,10 @@ def check_sentences(sentences: Sequence[str]) -> None:
         raise MomentlabError(f"Cannot search: {error}.") from None
 
 
-def _usable_model(results: Results, catalogue: Catalogue) -> ModelSpec:
+def _usable_model(about: Mapping[str, Any], results: Results, catalogue: Catalogue) -> ModelSpec:
     """The trained model, if it was trained on embeddings like these."""
-    if not results.has("model"):
+    if not about:
         return SIMILARITY
-    about = read_about(results.file("model"))
     features = read_notes(results.header("embeddings"))
     # Imported features do not say what made them, but a video's id covers its features.
     knows_none = about["videos"] and catalogue.embeddings.keys().isdisjoint(about["videos"])

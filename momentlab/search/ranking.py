@@ -121,7 +121,7 @@ class Ranker:
         claim = answer.question.wanted
         if claim is None or answer.question.unwanted:  # A model's spans would run over what is ruled out.
             return answer.occurrences(leaders.bar)
-        spans = self._finder.locate(video, replace(claim.query, within=answer.within), most_overlap=0)
+        spans = self._finder.search_in(video, replace(claim.query, within=answer.within))
         tried = (span for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * leaders.top))
         return (found for found in _distinct(tried, answer, leaders) if found.mark != WRONG)
 

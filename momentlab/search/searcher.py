@@ -151,7 +151,7 @@ class Searcher:
             query = replace(question.wanted.query, within=parts[video])
             timeline = self.finder.timeline(video)
             curve = self.finder.curve(video, query)
-            spans = self.finder.locate(video, query, most_overlap=0)
+            spans = self.finder.search_in(video, query)
             given: list[slice] = []
             for (start, end), confidence in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * wishes.top):
                 steps = timeline.steps_of(start, end)

@@ -154,6 +154,7 @@ def runs(site: TheSite) -> Any:
             for name, stage in STAGES.items()
         },
         "troubled": status.troubled,
+        "model_warning": status.model_warning,
         "curves": {about.get("model", "carl"): about["curves"] for about in trained if about.get("curves")},
         "metrics": read_rows(results.file("metrics")) if results.has("metrics") else [],
     }

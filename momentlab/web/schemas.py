@@ -161,5 +161,6 @@ class Runs(BaseModel):
     running: str | None
     stages: dict[str, list[str] | None]  # Why each is stale; null for one that is off.
     troubled: list[dict[str, str | None]]
+    model_warning: str | None
     curves: dict[str, list[dict[str, float]]]
     metrics: list[dict[str, Any]]

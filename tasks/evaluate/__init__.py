@@ -15,6 +15,7 @@ from momentlab.library.catalogue import Catalogue, say_tally
 from momentlab.metrics.grounding import Estimate, estimate
 from momentlab.metrics.labels import Claim, against, describe
 from momentlab.metrics.report import measure
+from momentlab.models.query_check import ignores_query
 from momentlab.models.training.checkpoints import read_about
 from momentlab.search.finder import Finder
 from momentlab.storage.files import write_json
@@ -36,6 +37,8 @@ def run(job: Job) -> None:
     report: dict[str, Any] = {"model": about["model"], "truth": truth}
     if "instead_of" in about:
         report["instead_of"] = about["instead_of"]
+    if ignores_query(about):
+        report["ignores_query"] = True
     if truth == "annotations":
         queries = _annotations(job, finder.catalogue, about, report)
     else:

@@ -11,6 +11,7 @@ from momentlab.formats.annotation import Annotation
 from momentlab.metrics.report import Case, TubeCase
 from momentlab.metrics.spans import Spans
 from momentlab.models.query import Query
+from momentlab.models.query_check import shuffled_order
 from momentlab.search.boxes import Tracker
 from momentlab.search.finder import Finder
 from momentlab.search.predicting import PREDICTED_SPANS
@@ -25,12 +26,10 @@ def answers(finder: Finder, queries: Sequence[Annotation], simplified: bool) -> 
         from momentlab.models.labelling.simplifier import simplify
 
         sentences = [" ".join(simplify(sentence).tokens) or sentence for sentence in sentences]
-    read = finder.read_sentences(sentences)
+    read = finder.read_sentences(sentences, will_recur=True)
     tracker = Tracker(finder)
     generator = np.random.default_rng(0)
-    # Each query takes the sentence of the next in a random cycle, so none keeps its own.
-    cycle = generator.permutation(len(read))
-    borrowed = dict(zip(cycle, np.roll(cycle, -1), strict=True))
+    borrowed = shuffled_order(len(read), generator)
 
     def asked(truth: Annotation, query: Query) -> tuple[Spans, list[float] | None, np.ndarray | None]:
         query = replace(query, within=truth.within)

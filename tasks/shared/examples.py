@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,15 +12,22 @@ from momentlab.metrics.tracks import from_records
 from momentlab.models.query import Example
 from momentlab.models.registry import model_spec
 from momentlab.models.timeline import Timeline
-from momentlab.storage.corrections import UNREVIEWED
+from momentlab.storage.corrections import ADDED, UNREVIEWED
 from momentlab.storage.tables import Row
 from momentlab.tasks.shared.job import Job
 
 Labels = Mapping[str, list[Row]]  # By video id.
 
+_span_and_words = itemgetter("video_id", "start_seconds", "end_seconds", "query")
+
 VERDICTS = """
 select verdict, count(distinct label_id) as labels from corrections semi join videos using (video_id)
 group by all order by all
+"""
+# Accepting a label, or rewording it, leaves its ends as the pipeline put them.
+TIMED = f"""
+select video_id, start_seconds, end_seconds, query from corrections
+where verdict = '{ADDED}' or (start_seconds, end_seconds) != (original_start_seconds, original_end_seconds)
 """
 CORRECTED = {
     "pseudo_labels": "from labels order by video, start_seconds, end_seconds, label_id",
@@ -55,7 +63,7 @@ def pseudo_labels(rows: Sequence[Row]) -> Labels:
     for row in rows:
         if names.setdefault(row["video_id"], row["video"]) == row["video"]:
             spans = [(row["start_seconds"], row["end_seconds"])]
-            label: Row = {"spans": spans, "query": row["query"]}
+            label: Row = {"spans": spans, "query": row["query"], "is_timed": row.get("is_timed", False)}
             if "boxes" in row:
                 label["track"] = from_records(row["boxes"]).tolist()
             else:
@@ -77,11 +85,12 @@ def with_corrections(job: Job) -> tuple[list[Row], list[Row]]:
         note_settled(connection, "event_labels")
         rows = fetch(connection, query)
         verdicts = fetch(connection, VERDICTS)
+        timed = set(map(_span_and_words, fetch(connection, TIMED)))
     if said := ", ".join(f"{row['labels']:,} {row['verdict']}" for row in verdicts):
         say(f"train: using your corrections: {said}")
     unreviewed = [row for row in rows if row["verdict"] == UNREVIEWED]
     reviewed = [row for row in rows if row["verdict"] != UNREVIEWED]
-    return unreviewed, reviewed
+    return unreviewed, [row | {"is_timed": _span_and_words(row) in timed} for row in reviewed]
 
 
 def joined(first: Labels, second: Labels) -> Labels:
@@ -91,7 +100,11 @@ def joined(first: Labels, second: Labels) -> Labels:
 def peoples_labels(annotations: Sequence[Annotation], ids: Mapping[str, str]) -> Labels:
     labels = defaultdict(list)
     for annotation in annotations:
-        label: Row = {"spans": annotation.spans, "query": annotation.query}
+        label: Row = {
+            "spans": annotation.spans,
+            "query": annotation.query,
+            "is_timed": bool(annotation.spans),
+        }
         if annotation.within:
             label["within"] = annotation.within
         if annotation.tube and annotation.duration_seconds:
@@ -133,7 +146,6 @@ def _example(label: Row, video: Timeline) -> Example:
     if "levels" in label:
         saliency = np.take(label["levels"], (video.middles // CLIP_SECONDS).astype(int), mode="clip")
     track = np.array(label["track"]) if "track" in label else None
+    part = video.within(label.get("within"))
     spans = tuple(label["spans"])
-    return Example(
-        video.within(label.get("within")), spans, label["query"], label.get("words"), saliency, track
-    )
+    return Example(part, spans, label["query"], label.get("words"), saliency, track, label["is_timed"])

@@ -156,9 +156,20 @@ def test_the_ablation_table_agrees_with_evaluate_and_leaves_the_results_alone(wo
     (workspace / "truth.txt").write_text("a 0 3##a red wall\nb 3 9##someone opens a door\n")
     update(workspace, params={"evaluate.annotations": "truth.txt"})
     before = all_tables(workspace)
-    done = momentlab(workspace, "ablate", "PQ.N+TEP", "guided", "--seeds=1", "--set=train.epochs=1", "--json")
+    rows_asked = ["PQ.N+TEP", "guided", "similarity train.typical_seconds=1"]
+    options = ["--seeds=2", "--set=train.epochs=1", "--against=guided", "--json"]
+    done = momentlab(workspace, "ablate", *rows_asked, *options)
     table = {row["system"]: row for row in json.loads(done.stdout)}
     assert list(table)[:5] == ["random span", "constant guess", "whole video", "PQ.N+TEP", "similarity"]
-    assert table["guided"]["miou"]["value"] == json.loads((workspace / "metrics.json").read_text())["miou"]
+    evaluated = json.loads((workspace / "metrics.json").read_text())
+    guided = table["guided"]
+    assert abs(guided["miou"]["value"] - evaluated["miou"]) <= guided["miou spread"] + 0.01
     assert table["whole video"]["miou"] == {"value": 37.5, "low": 25, "high": 50}
+    for other in ("guided", "similarity"):
+        lead = 37.5 - table[other]["miou"]["value"]
+        assert table["whole video"][f"miou - {other}"]["value"] == pytest.approx(lead, abs=0.02)
+    lead = guided["miou"]["value"] - table["guided, shuffled queries"]["miou"]["value"]
+    assert guided["miou - shuffled"]["value"] == pytest.approx(lead, abs=0.02)
+    assert table["PQ.N+TEP"]["miou spread"] > 0
+    assert table[rows_asked[2]]["miou"] != table["similarity"]["miou"]
     assert all_tables(workspace) == before

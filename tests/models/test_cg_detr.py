@@ -4,7 +4,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from scenes import THINGS, WIDTH, concept, labels_and_unseen, mean_iou, timeline, training_run_of
+from scenes import (
+    MATCHING_ENCODER,
+    THINGS,
+    WIDTH,
+    concept,
+    labels_and_unseen,
+    mean_iou,
+    one_video_three_ways,
+    timeline,
+    training_run_of,
+)
 from torch import tensor
 
 from momentlab.metrics.spans import iou
@@ -148,3 +158,23 @@ def test_the_full_depth_learns_spans_and_works_past_150_seconds(tmp_path):
     assert 900 <= answer.saliency.argmax() < 950
     best = max(answer.found, key=lambda found: found.confidence)
     assert iou(best.span, (900, 950)).item() > 0.3
+
+
+@pytest.mark.slow
+def test_the_full_network_overfits_one_video_in_which_only_the_query_tells_the_spans_apart(tmp_path):
+    labels = one_video_three_ways()
+    course = training_run_of(labels * 2, tmp_path, ENCODER, train={"epochs": 200})
+    assert mean_iou(cg_detr.Model(cg_detr.train(course), ENCODER), labels) > 0.85
+
+
+def test_with_the_match_curve_it_sees_things_that_no_label_named(tmp_path, monkeypatch):
+    for layers in ("DUMMY_LAYERS", "CROSS_LAYERS", "ENCODER_LAYERS", "DECODER_LAYERS"):
+        monkeypatch.setattr(cg_detr_network, layers, 1)
+    labels, _ = labels_and_unseen(128)
+    encoder = SimpleNamespace(**vars(ENCODER), **vars(MATCHING_ENCODER))
+    settings = {"epochs": 8, "learning_rate": 3e-3, "match_curve": True}
+    course = training_run_of(labels, tmp_path, encoder, train=settings, cg_detr={"width": 32, "dummies": 4})
+    model = cg_detr.Model(cg_detr.train(course), encoder)
+    video = timeline([(7, 3), (8, 3), (9, 3)])
+    peaks = [model.answer(video, Query("the big", concept(thing))).saliency.argmax() for thing in (7, 8, 9)]
+    assert [peak // 3 for peak in peaks] == [0, 1, 2]

@@ -3,7 +3,17 @@ import math
 import numpy as np
 import pytest
 import torch
-from scenes import WIDTH, concept, labels_and_unseen, mean_iou, timeline, training_run_of
+from scenes import (
+    MATCHING_ENCODER,
+    WIDTH,
+    concept,
+    labels_and_unseen,
+    mean_iou,
+    one_video_three_ways,
+    timeline,
+    training_run_of,
+    unnamed_things_found,
+)
 
 from momentlab.models.psvl import model as psvl
 from momentlab.models.psvl import network as psvl_network
@@ -58,3 +68,19 @@ def test_the_full_network_learns_to_read_the_query(tmp_path):
     model = psvl.Model(psvl.train(course), None)
     assert mean_iou(model, unseen, "the door") < 0.45
     assert mean_iou(model, unseen) > 0.6
+
+
+@pytest.mark.slow
+def test_the_full_network_overfits_one_video_in_which_only_the_query_tells_the_spans_apart(tmp_path):
+    labels = one_video_three_ways()
+    model = psvl.Model(psvl.train(training_run_of(labels * 2, tmp_path, train={"epochs": 150})), None)
+    assert mean_iou(model, labels) > 0.85
+
+
+def test_with_the_match_curve_it_finds_things_that_no_label_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(psvl_network, "WIDTH", 32)
+    monkeypatch.setattr(psvl_network, "WORD_WIDTH", 32)
+    labels, _ = labels_and_unseen(128)
+    settings = {"epochs": 12, "batch_size": 16, "learning_rate": 3e-3, "match_curve": True}
+    course = training_run_of(labels, tmp_path, MATCHING_ENCODER, train=settings)
+    assert unnamed_things_found(psvl.Model(psvl.train(course), None)) > 0.5

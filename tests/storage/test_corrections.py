@@ -87,6 +87,7 @@ def test_they_outlast_renames_new_events_and_gc_and_are_trained_on(workspace, mo
     assert "using your corrections: 1 edited, 1 rejected" in done.stderr
     trained_on = [(one.video.name, *one.spans[0], one.query) for one in runs[0].examples]
     assert ("renamed.mp4", 1.25, 4.5, "a dog runs") in trained_on
+    assert [one.query for one in runs[0].examples if one.is_timed_by_person] == ["a dog runs"]
     assert len(trained_on) > column(workspace, "select count(*) from labels")[0]  # They are denser.
     library.gc()
     assert (workspace / "corrections.jsonl").read_bytes() == saved

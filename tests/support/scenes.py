@@ -1,5 +1,8 @@
 """Made-up embeddings with known answers. Concept i is the i-th axis."""
 
+from itertools import permutations
+from types import SimpleNamespace
+
 import numpy as np
 
 from momentlab.metrics.spans import iou
@@ -15,6 +18,11 @@ THINGS = ["door", "cup", "dog"]
 
 def concept(number):
     return np.eye(WIDTH, dtype=np.float32)[number]
+
+
+MATCHING_ENCODER = SimpleNamespace(
+    embed_phrases=lambda texts: [concept(THINGS.index(text.split()[-1])) for text in texts]
+)
 
 
 def query(number, direction=None):
@@ -57,3 +65,17 @@ def labels_and_unseen(count):
     generator = np.random.default_rng(0)
     examples = [three_things(generator) for _ in range(count + 30)]
     return examples[:count], examples[count:]
+
+
+def one_video_three_ways():
+    video = timeline([(thing, 3) for thing in range(3)])
+    return [Example(video, ((3 * n, 3 * n + 3),), f"the {thing}") for n, thing in enumerate(THINGS)]
+
+
+def unnamed_things_found(model):
+    """The mean IoU for concepts that only the query's vector tells of."""
+    overlaps = []
+    for order in permutations([7, 8, 9]):
+        best = next(model.locate(timeline([(thing, 3) for thing in order]), query(7), 0))
+        overlaps.append(iou(best.span, (3 * order.index(7), 3 * order.index(7) + 3)).item())
+    return np.mean(overlaps)

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from clips import write_scenes
-from driving import column, rows, run_here, update
+from driving import column, momentlab, rows, run_here, update
 
 from momentlab import MomentlabError, Workspace
 from momentlab.library.stored import read_timeline
@@ -151,3 +151,37 @@ def test_queries_about_videos_that_were_trained_on_are_never_scored(workspace):
     summary = json.loads((workspace / "metrics.json").read_text())
     assert (summary["queries"], summary["queries_left_out_as_trained_on"]) == (0, 1)
     assert "nothing was scored" in summary["note"]
+
+
+FIRST_SECOND = """
+class Model:
+    def __init__(self, weights):
+        pass
+
+    @staticmethod
+    def train(examples, folder):
+        return {"seen": len(examples)}
+
+    def locate(self, video, sentence):
+        return [(0, 0.5, 1)]
+"""
+
+
+def test_a_model_that_ignores_the_query_is_named_and_kept_out_of_search_alone(workspace):
+    (workspace / "mine.py").write_text(FIRST_SECOND)
+    lines = [f"{video} {n % 5} {n % 5 + 2}##a dog runs {n}" for video in "abc" for n in range(24)]
+    (workspace / "train.txt").write_text("\n".join(lines))
+    log = update(workspace, params={"train.model": "mine:Model", "train.annotations": "train.txt"}).stderr
+    library = Workspace(workspace)
+    warning = library.status().model_warning
+    assert "no better than with shuffled queries on 24 held-out labels" in warning
+    assert warning in log
+    assert warning in momentlab(workspace, "status").stdout
+    assert "on 48 annotations" in log
+    assert json.loads((workspace / "metrics.json").read_text())["ignores_query"]
+    assert library.predict(workspace / "train.txt")[0].windows[0][:2] == (0, 0.5)
+    assert all(one.end_seconds >= 1 for one in library.search("a dog", closest=True))
+
+    update(workspace, params={"train.holdout": 0})
+    assert library.status().model_warning is None
+    assert {one.end_seconds for one in library.search("a dog", closest=True)} == {0.5}

@@ -11,7 +11,7 @@ const LABEL_FIGURES = {
 const MOST_LISTED = 200;
 
 export async function runs({ signal }) {
-  const { running, stages, troubled, curves, metrics } = await get("runs");
+  const { running, stages, troubled, curves, metrics, model_warning: warning } = await get("runs");
   const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
   const quiet = (text) => h("p.quiet", {}, prose(text));
   const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
@@ -27,6 +27,7 @@ export async function runs({ signal }) {
         troubled.length > MOST_LISTED && quiet(`\`momentlab status\` lists all ${troubled.length}.`))),
     h("div.stack", {},
       panel("Accuracy",
+        warning && h("p", {}, h("span.tag.warn", {}, "ignores the query"), " ", prose(warning)),
         quiet(scores.length ? "Percentages, with 95% intervals." : "Only people's labels can tell. Set `evaluate.annotations`."),
         Object.entries(METRICS).map(([metric, title]) => bars(title, scores.filter((row) => row.metric === metric)))),
       panel("Labels",
@@ -48,7 +49,7 @@ function bars(title, rows) {
 /** A small chart for each loss, on its own scale. */
 function chart(name, rows) {
   const one = (loss) => {
-    const values = rows.map((row) => row[loss]);
+    const values = rows.filter((row) => loss in row).map((row) => row[loss]);
     const low = Math.min(...values);
     const high = Math.max(...values);
     const points = values.map((value, place) => `${(100 * place) / Math.max(values.length - 1, 1)},${37 - (34 * (value - low)) / (high - low || 1)}`);
