@@ -16,8 +16,9 @@ from momentlab.models.labelling.vocabulary import SYNONYMS, photo_of, starter_no
 from momentlab.models.negation import Reading, read_negation
 from momentlab.models.query import Query, make_queries
 from momentlab.models.timeline import Timeline
+from momentlab.models.vectors import softmax
 from momentlab.search.background import Background, Remark
-from momentlab.search.feedback import Lesson, MarkedSpan, learn
+from momentlab.search.feedback import Lesson, MarkedSpan, Variation, learn
 from momentlab.search.occurrences import stretches
 from momentlab.search.question import Claim, Question, nouns_of
 from momentlab.search.relevance import RULED_OUT, span_odds, step_odds
@@ -29,6 +30,8 @@ from momentlab.storage.tables import read_rows
 
 KEPT_STEPS = 1 << 22
 KEPT_TEXTS = 4096
+SAMPLED_VIDEOS = 64
+SAMPLED_STEPS = 64
 MARKED_RIGHT = 6  # In log odds, on top of even.
 MOST_RAISED = 2  # How far a span's odds may be above those of its best step.
 
@@ -105,7 +108,7 @@ class Weigher:
             if mark["video_id"] in self._embedded:
                 by_video.setdefault(mark["video_id"], []).append(mark)
         spans = chain.from_iterable(self._marked_spans(question, *pair) for pair in by_video.items())
-        return Lesson(*learn(list(spans)), by_video) if by_video else Lesson()
+        return Lesson(*learn(list(spans), self._variation), by_video) if by_video else Lesson()
 
     def answer(self, question: Question, lesson: Lesson, video_id: str, within: Span | None = None) -> Answer:
         video = self._timeline_of(video_id)
@@ -133,8 +136,16 @@ class Weigher:
         usual = frames.mean(axis=0)
         for mark in marks:
             span = (mark["start_seconds"], mark["end_seconds"])
-            frame = frames[answer.video.steps_of(*span)].mean(axis=0)
+            steps = answer.video.steps_of(*span)
+            frame = softmax(answer.odds[steps]) @ frames[steps]
             yield MarkedSpan(frame, usual, answer.on(*span).odds, mark["verdict"] == RIGHT)
+
+    @cached_property
+    def _variation(self) -> Variation:
+        # Ids are hashes, so the lowest are a random sample.
+        videos = map(self._timeline_of, sorted(self._embedded)[:SAMPLED_VIDEOS])
+        samples = [video.vectors[:: 1 + len(video) // SAMPLED_STEPS] for video in videos]
+        return Variation.of(np.concatenate(samples))
 
     def _claims(self, texts: Sequence[str]) -> dict[str, Claim]:
         nouns = {text: nouns_of(text) for text in texts}
