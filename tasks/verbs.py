@@ -107,9 +107,8 @@ class VerbChooser:
     def sample(self, events: Sequence[Row], seed: int) -> Iterator[Sequence[Verb]]:
         """As in PSVL: draw from the proposals for all the event's nouns, without replacement."""
         generator = np.random.default_rng(seed)
-        for event in events:
-            nouns = tuple(event["nouns"])
-            chances = self._propose(nouns)
+        noun_lists = [tuple(event["nouns"]) for event in events]
+        for nouns, chances in zip(noun_lists, self._propose(noun_lists), strict=True):
             gumbel_keys = np.log(chances + 1e-30) + generator.gumbel(size=len(chances))
             drawn = np.argsort(-gumbel_keys)
             yield self._named(drawn, chances[drawn], nouns)
@@ -147,17 +146,17 @@ class VerbChooser:
     def _find_candidates(self, nouns: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, list[Query]]:
         """None, if nobody and nothing is there to act."""
         odds = np.array([self._phrasing.odds(verb, nouns) for verb in self._verbs])
-        chances = odds * self._propose(nouns) if odds.any() else odds
+        chances = odds * self._propose([nouns])[0] if odds.any() else odds
         proposed = np.argsort(-chances, kind="stable")[: self._job.params.verbs.proposals]
         proposed = proposed[chances[proposed] > 0]
         phrases = [self._phrasing.phrase(self._verbs[index], nouns) for index in proposed]
         return proposed, chances[proposed], make_queries(phrases, self._encoder.embed_phrases)
 
-    def _propose(self, nouns: tuple[str, ...]) -> np.ndarray:
+    def _propose(self, noun_lists: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
         def compute(absent: Sequence[tuple[str, ...]]) -> Iterable[np.ndarray]:
-            return map(_load_verbbert(self._path, self._hash, self._base).propose, absent)
+            return _load_verbbert(self._path, self._hash, self._base).propose(absent)
 
-        return cached_arrays(f"proposals/{self._hash}", [nouns], compute, again=self._job.force)[0]
+        return cached_arrays(f"proposals/{self._hash}", noun_lists, compute, again=self._job.force)
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """VerbBERT: RoBERTa fine-tuned to fill a blank before a list of nouns with a verb that goes with them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,7 @@ from momentlab.models.training.weights import learnt_weights, load_weights
 
 MOST_VERBS = 500
 MOST_NOUNS = 8
+BATCH = 32
 
 Sentence = tuple[Sequence[str], Sequence[str]]  # Its verbs and its nouns.
 
@@ -57,11 +58,11 @@ class VerbBert(nn.Module):
         return {"verbs": functional.cross_entropy(self.blank_logits(batch), batch["verbs"])}
 
     @torch.inference_mode()
-    def propose(self, nouns: Sequence[str]) -> np.ndarray:
-        """The probability of each of `verbs`."""
-        batch = masked_inputs(self.tokenizer, [nouns]).to(self.model.device)
-        logits = self.blank_logits(batch)[0]
-        return logits.softmax(0).cpu().numpy()
+    def propose(self, noun_lists: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
+        """For each list, the probability of each of `verbs`. A batch reads the weights only once."""
+        for first in range(0, len(noun_lists), BATCH):
+            batch = masked_inputs(self.tokenizer, noun_lists[first : first + BATCH]).to(self.model.device)
+            yield from self.blank_logits(batch).softmax(1).cpu().numpy()
 
 
 def masked_inputs(tokenizer: Any, noun_lists: Sequence[Sequence[str]]) -> Any:
