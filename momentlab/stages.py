@@ -105,6 +105,7 @@ _DECLARED = (
         inputs=("embeddings", "frames"),
         outputs=(per_video_table("captions", **_FRAME, caption=TEXT, source=TEXT, embedding=VECTOR),),
         params=("captions",),
+        version=2,
         is_on=_captions_are_on,
         uses_gpu=True,
         model="captions.model",

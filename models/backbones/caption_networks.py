@@ -109,8 +109,8 @@ def convert_writer(model: Pretrained) -> Any:
     config = whole.config.text_config
     heads, head_width, width = config.num_key_value_heads, config.head_dim, config.hidden_size
     past = [torch.zeros(2, heads, 4, head_width) for _ in range(2 * config.num_hidden_layers)]
-    example = [torch.zeros(2, 3, width), torch.arange(3)[None], torch.zeros(1, 1, 3, 7), torch.arange(2)]
-    shapes = [[-1, -1, width], [1, -1], [1, 1, -1, -1], ([-1], openvino.Type.i32)]
+    example = [torch.zeros(2, 3, width), torch.arange(3)[None], torch.zeros(2, 1, 3, 7), torch.arange(2)]
+    shapes = [[-1, -1, width], [1, -1], [-1, 1, -1, -1], ([-1], openvino.Type.i32)]
     network = trace(Writer(whole), (*example, *past), shapes + [[-1, heads, -1, head_width]] * len(past))
 
     passes = Manager()

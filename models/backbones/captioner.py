@@ -56,8 +56,8 @@ class ConvertedCaptioner:
             lambda: _networks().define_picture_reader(model, side),
             precision,
         )
-        writer = converted(model, "writer", "int8", lambda: _networks().convert_writer(model))
-        self._writer = compile_network(writer, "LATENCY", precision == "full").create_infer_request()
+        writer = converted(model, "sentence writer", "int8", lambda: _networks().convert_writer(model))
+        self._writer = compile_network(writer, "LATENCY").create_infer_request()
 
     def caption(self, pictures: Iterable[Image.Image]) -> Iterator[str]:
         arrays = (np.asarray(picture.resize(self._size, Image.Resampling.LANCZOS)) for picture in pictures)
@@ -86,7 +86,9 @@ class ConvertedCaptioner:
         places = length + np.arange(words.shape[1])
         is_ahead = np.arange(places[-1] + 1) > places[:, None]
         mask = np.where(is_ahead, np.float32("-inf"), np.float32(0))
-        return self._writer.infer([words, places[None], mask[None, None], rows.astype(np.int32)])[0]
+        # In bfloat16, OpenVINO applies a mask that is shared by the batch to its first row alone.
+        masks = np.tile(mask, (len(words), 1, 1, 1))
+        return self._writer.infer([words, places[None], masks, rows.astype(np.int32)])[0]
 
     def _ends_sentence(self, token: int) -> bool:
         return token in self._last_tokens or self._tokenizer.id_to_token(token) == "."

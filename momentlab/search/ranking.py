@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -123,7 +123,8 @@ class Ranker:
             return answer.occurrences(leaders.bar)
         spans = self._finder.search_in(video, replace(claim.query, within=answer.within))
         tried = (span for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * leaders.top))
-        return (found for found in _distinct(tried, answer, leaders) if found.mark != WRONG)
+        moments = _distinct(chain(answer.marked_right(), tried), answer, leaders)
+        return (found for found in moments if found.mark != WRONG)
 
     @cached_property
     def _index(self) -> "Index | None":

@@ -67,6 +67,15 @@ class Answer:
         odds = span_odds(self.question, self.video, self.odds, self.video.steps_of(start, end))
         return Found(round(start, 3), round(end, 3), odds, self.lesson.verdict_on(self.video_id, start, end))
 
+    def marked_right(self) -> Iterator[Span]:
+        """These come back with the ends that were marked, as far as they lie in this part of the video."""
+        first, last = self.video.edges[[0, -1]].tolist()
+        for mark in self.lesson.marks.get(self.video_id, []):
+            start = max(mark["start_seconds"], first)
+            end = min(mark["end_seconds"], last)
+            if mark["verdict"] == RIGHT and start < end:
+                yield start, end
+
     def occurrences(self, least_odds: float) -> Iterator[Found]:
         """Each once, in order of time."""
         edges = self.video.edges

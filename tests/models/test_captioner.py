@@ -29,6 +29,7 @@ def test_the_converted_networks_write_what_transformers_writes_alone_or_in_a_bat
     assert len({tuple(start) for start in theirs}) > 4
     assert sum(one == other for one, other in zip(ours, theirs, strict=True)) >= 5
     assert starts(converted.caption(PICTURES[3:4])) == ours[3:4]
+    assert len(set(converted.caption(PICTURES[:1] * 4))) == 1
 
 
 def test_sentences_that_end_early_leave_the_others_in_their_batch_unharmed(tiny, tmp_path, monkeypatch):

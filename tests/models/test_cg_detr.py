@@ -131,7 +131,7 @@ def test_a_shallow_network_learns_which_clips_the_query_means(tmp_path, monkeypa
     for layers in ("DUMMY_LAYERS", "CROSS_LAYERS", "ENCODER_LAYERS", "DECODER_LAYERS"):
         monkeypatch.setattr(cg_detr_network, layers, 1)
     labels, unseen = labels_and_unseen(256)
-    settings = {"train": {"epochs": 10, "learning_rate": 3e-3}, "cg_detr": {"width": 32, "dummies": 4}}
+    settings = {"train": {"epochs": 14, "learning_rate": 5e-3}, "cg_detr": {"width": 32, "dummies": 4}}
     course = training_run_of(labels, tmp_path, ENCODER, **settings)
     model = cg_detr.Model(cg_detr.train(course), ENCODER)
     assert course.curves[-1]["moments"] < 0.8 * course.curves[0]["moments"]

@@ -113,7 +113,8 @@ def test_marks_change_their_own_question_at_once_and_outlast_git(library):
         ("gate/monday", 14, 18, None),
         ("yard", 20, 36, "right"),
     ]
-    assert library.search("a dog")[0].mark == "right"
+    first = library.search("a dog")[0]
+    assert (*places([first]), first.mark) == (("yard", 20, 36), "right")
     assert "gate/tuesday" not in {one.video for one in library.search("a dog")}
     assert library.search("dogs")[0].video == "gate/tuesday"
     assert {mark["verdict"] for mark in library.marks("a dog")} == {"right", "wrong"}
