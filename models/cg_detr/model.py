@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from momentlab.metrics.spans import iou
 from momentlab.models.backbones.device import choose_device
 from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.cg_detr.losses import CgDetrTraining
@@ -21,6 +23,7 @@ from momentlab.models.training.recipe import Batch, Recipe
 from momentlab.models.training.run import TrainingRun
 from momentlab.models.training.weights import learnt_weights, load_weights
 from momentlab.models.training.windows import longest_moment, subsample, to_seconds, to_shares, windows_of
+from momentlab.models.vectors import softmax
 from momentlab.params import CgDetr
 
 RECIPE = Recipe(
@@ -80,7 +83,7 @@ class CgDetrExamples:
             batch["negative_match"] = self._match(windows, following)
         return batch
 
-    def _match(self, windows: Sequence[LabelledWindow], examples: Sequence[Example]) -> torch.Tensor:
+    def _match(self, windows: Sequence[LabelledWindow], examples: Sequence[Example]) -> Tensor:
         pairs = zip(windows, examples, strict=True)
         curves, _ = pad([match_curves(window.vectors, self.sentences[one.query]) for window, one in pairs])
         return curves
@@ -142,11 +145,9 @@ class Model:
                 match, _ = _batch_of_one(match_curves(vectors, query.matched_vector))
             encoding = network.encode(clips, text, match)
             spans, logits = network.decoder(encoding.memory, clips)
-            foreground = logits[-1, 0].cpu().softmax(1)[:, 0]
-            # The decoder has only seen windows that hold the moment. Saliency says whether this one does.
-            confidences = foreground * encoding.saliency.max().sigmoid().item()
-            for (centre, width), confidence in zip(spans[-1, 0].tolist(), confidences.tolist(), strict=True):
-                found.append(ScoredSpan(_snap_to_steps(centre, width, window), confidence))
+            found += self._moments(
+                window, spans[-1, 0].cpu(), logits[-1, 0].cpu(), encoding.saliency[0].cpu()
+            )
             if len(window) <= MOST_STEPS:
                 steps = video.steps_of(window.edges[0], window.edges[-1])
                 word_attention = encoding.attention[0, :, text.dummies :]
@@ -155,13 +156,33 @@ class Model:
         means = totals / visits[:, None]
         return Answer(found, saliency=means[:, 0], attention=means[:, 1:])
 
+    def _moments(
+        self, window: Timeline, shapes: Tensor, logits: Tensor, saliency: Tensor
+    ) -> list[ScoredSpan]:
+        spans = [_snap_to_steps(centre, width, window) for centre, width in shapes.tolist()]
+        confidences = logits.softmax(1)[:, 0].numpy()
+        if self._network.options.rescore:
+            confidences = _rescored(spans, confidences, window, saliency.numpy())
+        # The decoder has only seen windows that hold the moment. Saliency says whether this one does.
+        confidences = confidences * saliency.max().sigmoid().item()
+        return list(map(ScoredSpan, spans, confidences.tolist()))
+
+
+def _rescored(
+    spans: Sequence[tuple[float, float]], foreground: np.ndarray, window: Timeline, saliency: np.ndarray
+) -> np.ndarray:
+    """Saliency is learnt long before the foreground head is. The moments then vote for those they overlap."""
+    by_step = np.interp(window.middles, window.middles[subsample(len(window), MOST_STEPS)], saliency)
+    inside = np.array([by_step[window.steps_of(*span)].mean() for span in spans])
+    return iou(spans, spans) ** 2 @ softmax(np.log(foreground + 1e-9) + inside)
+
 
 def _network(about: Mapping) -> CgDetrNetwork:
     video_width, text_width = about["widths"]
     return CgDetrNetwork(video_width, text_width, CgDetr(**about["options"]), about.get("match_curve", False))
 
 
-def _batch_of_one(sequence: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+def _batch_of_one(sequence: np.ndarray) -> tuple[Tensor, Tensor]:
     steps, mask = pad([sequence])
     return steps.to(choose_device()), mask.to(choose_device())
 

@@ -178,3 +178,10 @@ def test_with_the_match_curve_it_sees_things_that_no_label_named(tmp_path, monke
     video = timeline([(7, 3), (8, 3), (9, 3)])
     peaks = [model.answer(video, Query("the big", concept(thing))).saliency.argmax() for thing in (7, 8, 9)]
     assert [peak // 3 for peak in peaks] == [0, 1, 2]
+
+
+def test_rescoring_prefers_the_salient_moment_that_others_agree_with():
+    spans = [(0, 3), (5, 9), (6, 9), (5, 8)]
+    saliency = np.where(np.arange(10) < 5, 0.0, 1.0)
+    scores = cg_detr._rescored(spans, np.array([0.6, 0.3, 0.3, 0.3]), timeline([(0, 10)]), saliency)
+    assert scores.argsort()[[-1, 0]].tolist() == [1, 0]
