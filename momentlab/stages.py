@@ -115,7 +115,7 @@ _DECLARED = (
         inputs=("captions",),
         outputs=(table("vocabulary", word=TEXT, videos=INTEGER), table("caption_corpus", **_SENTENCE)),
         params=("nouns.open_vocabulary",),
-        version=2,
+        version=3,
         is_on=lambda params: _captions_are_on(params) and params.nouns.open_vocabulary,
     ),
     Stage(

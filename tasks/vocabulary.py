@@ -11,6 +11,7 @@ from pathlib import Path
 
 from momentlab.console import count, progress, say
 from momentlab.models.labelling.claims import claims_of
+from momentlab.stages import STAGES
 from momentlab.storage.files import share
 from momentlab.storage.tables import read_notes, read_rows, write_table
 from momentlab.tasks.shared.job import Job
@@ -25,7 +26,8 @@ def run(job: Job) -> None:
             write_table(job.output(output.name), output.name, [])
         return
     captions = {video_id: _captions_in(path) for video_id, path in job.parts("captions").items()}
-    captioner = read_notes(job.inputs.header("captions"))["model"]
+    # Captions that were all written anew may be as many as before.
+    captioner = read_notes(job.inputs.header("captions"))["model"] | {"version": STAGES["captions"].version}
     earlier = {output.name: job.earlier_output(output.name) for output in job.stage.outputs}
     kept = {name: path for name, path in earlier.items() if path}
     if kept == earlier and _still_serves(read_notes(kept["vocabulary"]), captioner, captions):
