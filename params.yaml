@@ -86,7 +86,6 @@ cg_detr:
   dummies: 45                             # dummy tokens; 0 switches adaptive cross-attention off
   correlation_learner: true               # the clip-word correlation learner
   saliency_token: true                    # the moment-adaptive saliency token; false for a plain one
-  rescore: true                           # rank moments by their saliency and agreement too; false as in the paper
   saliency_weight: 4.0                    # the paper has 4 for Charades-STA and 1 for QVHighlights
 tvp:
   size: small                             # small trains on a CPU; paper needs a GPU

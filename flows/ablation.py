@@ -78,23 +78,18 @@ def ablate(layout: Layout, planned: Plan, seeds: int, against: str | None) -> li
         if name in WITH_SHUFFLED_ROW:
             systems[f"{name}, shuffled queries"] = overlaps(name, "shuffled")
     references = {name: systems[name] for name in (REFERENCE, against or REFERENCE)}
-    return [
-        {"system": name}
-        | _figures(
-            ours, references | {"shuffled": overlaps(name, "shuffled") if name in planned else None}, videos
-        )
-        for name, ours in systems.items()
-    ]
+    table = []
+    for name, ours in systems.items():
+        shuffled = {"shuffled": overlaps(name, "shuffled")} if name in planned else {}
+        table.append({"system": name} | _figures(ours, references | shuffled, videos))
+    return table
 
 
-def _figures(
-    ours: np.ndarray, references: Mapping[str, np.ndarray | None], videos: Sequence[str]
-) -> dict[str, Any]:
+def _figures(ours: np.ndarray, references: Mapping[str, np.ndarray], videos: Sequence[str]) -> dict[str, Any]:
     by_seed = [from_overlaps(overlaps[:, None]) for overlaps in ours]
     values = {metric: np.mean([seed[metric] for seed in by_seed], axis=0) for metric in COLUMNS}
     for name, theirs in references.items():
-        if theirs is not None:
-            values[f"miou - {name}"] = ours.mean(axis=0) - theirs.mean(axis=0)
+        values[f"miou - {name}"] = ours.mean(axis=0) - theirs.mean(axis=0)
     figures = {column: asdict(figure) for column, figure in estimate(values, videos).items()}
     spread = percent(ours.mean(axis=1).std(ddof=1)) if len(ours) > 1 else None
     return figures | {"miou - shuffled": figures.get("miou - shuffled"), "miou spread": spread}

@@ -225,7 +225,6 @@ class CgDetr(Section):
     dummies: int = _about(45, "dummy tokens; 0 switches adaptive cross-attention off", ge=0, le=256)
     correlation_learner: bool = _about(True, "the clip-word correlation learner")
     saliency_token: bool = _about(True, "the moment-adaptive saliency token; false for a plain one")
-    rescore: bool = _about(True, "rank moments by their saliency and agreement too; false as in the paper")
     saliency_weight: float = _about(4.0, "the paper has 4 for Charades-STA and 1 for QVHighlights", ge=0)
 
 

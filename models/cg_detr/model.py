@@ -161,7 +161,7 @@ class Model:
     ) -> list[ScoredSpan]:
         spans = [_snap_to_steps(centre, width, window) for centre, width in shapes.tolist()]
         confidences = logits.softmax(1)[:, 0].numpy()
-        if self._network.options.rescore:
+        if self._network.match_projection:
             confidences = _rescored(spans, confidences, window, saliency.numpy())
         # The decoder has only seen windows that hold the moment. Saliency says whether this one does.
         confidences = confidences * saliency.max().sigmoid().item()
@@ -171,7 +171,7 @@ class Model:
 def _rescored(
     spans: Sequence[tuple[float, float]], foreground: np.ndarray, window: Timeline, saliency: np.ndarray
 ) -> np.ndarray:
-    """Saliency is learnt long before the foreground head is. The moments then vote for those they overlap."""
+    """With the match curve, saliency is better than the foreground head. Moments vote for their like."""
     by_step = np.interp(window.middles, window.middles[subsample(len(window), MOST_STEPS)], saliency)
     inside = np.array([by_step[window.steps_of(*span)].mean() for span in spans])
     return iou(spans, spans) ** 2 @ softmax(np.log(foreground + 1e-9) + inside)
