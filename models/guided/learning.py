@@ -27,9 +27,8 @@ RECIPE = Recipe(
 )
 PRIOR_STRENGTH = 50  # The starting weights count for about this many labels.
 LEAST_LABELS = 50
-# Pseudo-labels come from the same curves as the measures, and so follow them too well.
-CREDIT = 2 / 3
-LENGTHS = ("length", "length_squared")
+# Events are proposed where the picture changes, so pseudo-labels follow these measures too well.
+CREDIT = {"change": 2 / 3, "contrast": 2 / 3}
 
 
 class GuidedWeights(nn.Module):
@@ -76,7 +75,7 @@ def _learn_weights(run: TrainingRun, examples: Sequence[Example]) -> dict[str, n
     run.fit(model, GuidedExamples(tables), run.recipe(RECIPE))
     shifts = model.shift.detach().tolist()
     return {
-        name: np.array((start + shift) * (1 if name in LENGTHS else CREDIT))
+        name: np.array((start + shift) * CREDIT.get(name, 1))
         for (name, start), shift in zip(START_WEIGHTS.items(), shifts, strict=True)
     }
 
