@@ -139,10 +139,11 @@ def _distinct(spans: Iterable[Span], answer: Answer, leaders: Leaders) -> Iterat
     """The model's spans, less those that are only more of one already given, while any may still count."""
     given: list[tuple[slice, float]] = []
     rest = answer.odds.copy()
+    floor = floor_of(answer.odds)
     for span in spans:
         steps = answer.video.steps_of(*span)
         found = answer.on(*span)
-        neighbours = (odds for other, odds in given if not valley_between(answer.odds, steps, other))
+        neighbours = (odds for other, odds in given if not valley_between(answer.odds, floor, steps, other))
         if found.odds > max(neighbours, default=-np.inf) + REAL_PEAK:
             given.append((steps, found.odds))
             yield found
@@ -152,9 +153,13 @@ def _distinct(spans: Iterable[Span], answer: Answer, leaders: Leaders) -> Iterat
             return
 
 
-def valley_between(curve: np.ndarray, one: slice, other: slice) -> bool:
+def floor_of(curve: np.ndarray) -> float:
+    return float(np.percentile(curve, 5))
+
+
+def valley_between(curve: np.ndarray, floor: float, one: slice, other: slice) -> bool:
     """Whether the thing stops between two spans: the curve falls over halfway to its floor."""
     between = curve[min(one.stop, other.stop) : max(one.start, other.start)]
     weaker = min(curve[one].mean(), curve[other].mean())
-    halfway = (weaker + np.percentile(curve, 5)) / 2
+    halfway = (weaker + floor) / 2
     return bool(len(between) and between.min() < halfway < weaker)

@@ -18,7 +18,7 @@ from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder, check_sentences
 from momentlab.search.moments import WEAK, Match
 from momentlab.search.question import Claim, Question
-from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, Ranker, valley_between
+from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, Ranker, floor_of, valley_between
 from momentlab.search.relevance import scale_of
 from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.weigher import Found, Weigher
@@ -152,10 +152,11 @@ class Searcher:
             timeline = self.finder.timeline(video)
             curve = self.finder.curve(video, query)
             spans = self.finder.search_in(video, query)
+            floor = floor_of(curve)
             given: list[slice] = []
             for (start, end), confidence in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * wishes.top):
                 steps = timeline.steps_of(start, end)
-                if all(valley_between(curve, steps, other) for other in given):
+                if all(valley_between(curve, floor, steps, other) for other in given):
                     given.append(steps)
                     when = self._catalogue.clock_time(video, start)
                     matches.append(Match(video, start, end, round(confidence, 4), None, question.text, when))
