@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from momentlab.console import progress
-from momentlab.metrics.grounding import estimate
+from momentlab.metrics.grounding import Estimate, estimate
 from momentlab.metrics.spans import iou
 from momentlab.models.query import Example, Locator, Query
 from momentlab.models.registry import SIMILARITY
@@ -28,7 +28,7 @@ def check_queries(
 ) -> dict[str, Any] | None:
     """Its mIoU with each label's own sentence and with another's, or None if few sentences differ.
 
-    The lead must be beyond its 95% interval, or just above zero for a model that `is_presumed` to read.
+    A model must show a lead beyond its 95% interval. One that `is_presumed` to read must be shown to lag.
     """
     pairs = enumerate(shuffled_order(len(queries), np.random.default_rng(0)))
     differing = [(own, other) for own, other in pairs if queries[own].text != queries[other].text]
@@ -43,13 +43,12 @@ def check_queries(
     own_overlaps, shuffled_overlaps = overlaps.T
     values = {"miou": own_overlaps, "shuffled": shuffled_overlaps, "lead": own_overlaps - shuffled_overlaps}
     figures = estimate(values, [examples[own].video.name for own, _ in differing])
-    lead = figures["lead"]
     return {
         "labels": len(differing),
         "miou": figures["miou"].value,
         "shuffled": figures["shuffled"].value,
         "can_match": queries[0].vector is not None,
-        "reads_query": (lead.value if is_presumed or lead.low is None else lead.low) > 0,
+        "reads_query": _passes(figures["lead"], is_presumed),
     }
 
 
@@ -74,6 +73,12 @@ def warning_about(about: Mapping[str, Any]) -> str | None:
         f"(mIoU {check['miou']:.1f} against {check['shuffled']:.1f}), so `search` {outcome}. "
         "Train it for longer or on more labels."
     )
+
+
+def _passes(lead: Estimate, is_presumed: bool) -> bool:
+    if lead.low is None or lead.high is None:  # One video gives no interval.
+        return is_presumed or lead.value > 0
+    return lead.high >= 0 if is_presumed else lead.low > 0
 
 
 def _share_covered(example: Example) -> float:

@@ -39,6 +39,7 @@ FRAME_COMPONENTS = 48
 SENTENCE_COMPONENTS = 24
 FRAME_DROPOUT = 0.5
 SENTENCE_DROPOUT = 0.3
+SAMPLED_LABELS = 2500
 SAMPLED_WINDOWS = 500
 TRUSTS = np.linspace(0, 1, 11)
 
@@ -98,9 +99,8 @@ def grow(run: TrainingRun, model: SpanModel, examples: Sequence[Example]) -> Com
     parts = _parts(examples)
     if len(set(parts)) < MEMBERS:
         return None
-    cases = list(cases_of(run, model, examples))
-    codes = _codes(cases)
-    inputs = [_inputs(case, codes) for case in cases]
+    codes = _codes(list(cases_of(run, model, examples[:: 1 + len(examples) // SAMPLED_LABELS])))
+    inputs = [_inputs(case, codes) for case in cases_of(run, model, examples)]
     members = []
     unseen_logits = {}
     torch.manual_seed(run.params.train.seed)
@@ -112,8 +112,8 @@ def grow(run: TrainingRun, model: SpanModel, examples: Sequence[Example]) -> Com
         for number in np.flatnonzero(parts == part).tolist():
             batch = {name: array[None] for name, array in inputs[number].items()}
             unseen_logits[number] = span_logits(np, members[-1], batch)[0]
-    trust = _trust(cases, [unseen_logits[number] for number in range(len(cases))])
-    say(f"train: a network on {count(len(cases), 'label')} that people timed earns a weight of {trust:.1f}")
+    trust = _trust(inputs, unseen_logits)
+    say(f"train: a network on {count(len(inputs), 'label')} that people timed earns a weight of {trust:.1f}")
     stacked = {name: np.stack([member[name] for member in members]) for name in members[0]}
     return Committee(codes, stacked, trust) if trust else None
 
@@ -149,10 +149,10 @@ def _inputs(case: Case, codes: Codes) -> Inputs:
     return codes.inputs(case.window, case.query, case.found) | wanted
 
 
-def _trust(cases: Sequence[Case], unseen_logits: Sequence[np.ndarray]) -> float:
+def _trust(inputs: Sequence[Inputs], unseen_logits: Mapping[int, np.ndarray]) -> float:
     """The weight under which the labels are likeliest."""
     likelihoods = np.zeros(len(TRUSTS))
-    for case, logits in zip(cases, unseen_logits, strict=True):
-        chances = softmax(case.logits + TRUSTS[:, None] * logits)
-        likelihoods += np.log(chances @ case.target + 1e-12)
+    for number, logits in unseen_logits.items():
+        chances = softmax(inputs[number]["start"] + TRUSTS[:, None] * logits)
+        likelihoods += np.log(chances @ inputs[number]["target"] + 1e-12)
     return float(TRUSTS[likelihoods.argmax()])

@@ -46,3 +46,11 @@ def test_no_query_keeps_its_own_sentence(count):
     order = shuffled_order(count, np.random.default_rng(count))
     assert sorted(order) == list(range(count))
     assert (order != np.arange(count)).all()
+
+
+def test_the_default_model_fails_only_when_it_is_shown_to_lag():
+    blind = SpanModel({"match": 0, "match_edges": 0})
+    contrary = SpanModel({"match": -1, "match_edges": -1})
+    assert not check_queries(blind, LABELS, QUERIES, is_presumed=False)["reads_query"]
+    assert check_queries(blind, LABELS, QUERIES, is_presumed=True)["reads_query"]
+    assert not check_queries(contrary, LABELS, QUERIES, is_presumed=True)["reads_query"]
