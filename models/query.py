@@ -50,6 +50,7 @@ class Example:
     saliency: np.ndarray | None = None  # People's rating of each step, from 0 to 12.
     track: np.ndarray | None = None  # Where in the picture it is.
     is_timed_by_person: bool = False
+    is_draft: bool = False  # A pseudo-label that nobody has reviewed.
 
 
 class Locator(Protocol):
@@ -71,6 +72,15 @@ def one_span_each(examples: Iterable[Example]) -> list[Example]:
     if not split:
         raise MomentlabError("These labels have no spans. Only cg_detr can learn from ratings alone.")
     return split
+
+
+def draws_per_epoch(examples: Sequence[Example]) -> np.ndarray:
+    """A draft counts by its length, or the many short events would outvote the few long ones."""
+    drafts = np.flatnonzero([example.is_draft for example in examples])
+    seconds = np.array([np.ptp(examples[number].spans) for number in drafts])
+    draws = np.ones(len(examples))
+    draws[drafts] = len(drafts) * seconds / seconds.sum()
+    return draws
 
 
 def make_queries(sentences: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]) -> list[Query]:

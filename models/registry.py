@@ -55,6 +55,7 @@ _DECLARED = (
         load="momentlab.models.cg_detr.model:Model",
         train="momentlab.models.cg_detr.model:train",
         section="cg_detr",
+        learns_from="event_labels",
         gives_saliency=True,
         gives_word_attention=True,
     ),

@@ -269,7 +269,7 @@ _DECLARED = (
         inputs=("pseudo_labels", "event_labels", "pseudo_tubes", "embeddings", "videos", "frames"),
         outputs=(file("model", ".safetensors"), file("curves", ".csv")),
         params=("train", *(spec.section for spec in MODELS.values() if spec.section)),
-        version=4,
+        version=5,
         files="train.annotations",
         backbones={
             parameter: _model_is(spec.name) for spec in MODELS.values() for parameter in spec.backbones

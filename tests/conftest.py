@@ -5,7 +5,6 @@ import sysconfig
 
 import pytest
 from clips import write_scenes
-from driving import commit, update
 from filelock import FileLock
 from hypothesis import settings
 
@@ -109,6 +108,8 @@ def finished(shared, tiny_params):
     """A workspace that has been run and committed, with its videos in `videos`. Do not change it."""
 
     def make(folder):
+        from driving import commit, update  # It needs DVC, which a bare GPU machine lacks.
+
         for seed, name in enumerate(["a.mp4", "b.mp4", "more/c.mkv"]):
             write_scenes(folder / "videos" / name, seed)
         (folder / ".gitignore").write_text("/videos\n")

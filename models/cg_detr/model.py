@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.cg_detr.losses import CgDetrTraining
 from momentlab.models.cg_detr.network import CgDetrNetwork
 from momentlab.models.match import match_curves
-from momentlab.models.query import Example, Query, ScoredSpan, suppress_overlaps
+from momentlab.models.query import Example, Query, ScoredSpan, draws_per_epoch, suppress_overlaps
 from momentlab.models.timeline import Timeline
 from momentlab.models.training.blocks import pad
 from momentlab.models.training.checkpoints import Checkpoint
@@ -50,10 +50,19 @@ class CgDetrExamples:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.array([min(len(example.video), MOST_STEPS) for example in self.examples])
+        usual = self._at(np.arange(len(self)) + 0.5)
+        return np.array([min(len(example.video), MOST_STEPS) for example in usual])
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.cumsum(draws_per_epoch(self.examples))
+
+    def _at(self, places: np.ndarray) -> list[Example]:
+        """The examples lie end to end, each as long as its number of draws."""
+        return [self.examples[number] for number in np.searchsorted(self._ends[:-1], places, side="right")]
 
     def batch(self, indices: np.ndarray, generator: np.random.Generator) -> Batch:
-        chosen = [self.examples[index] for index in indices]
+        chosen = self._at(indices + generator.random(len(indices)))
         windows = [_draw_window(example, generator) for example in chosen]
         video, video_mask = pad([window.vectors for window in windows])
         spans, span_mask = pad([window.spans for window in windows])

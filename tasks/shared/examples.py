@@ -64,6 +64,7 @@ def pseudo_labels(rows: Sequence[Row]) -> Labels:
         if names.setdefault(row["video_id"], row["video"]) == row["video"]:
             spans = [(row["start_seconds"], row["end_seconds"])]
             label: Row = {"spans": spans, "query": row["query"], "is_timed": row.get("is_timed", False)}
+            label["is_draft"] = row.get("verdict", UNREVIEWED) == UNREVIEWED
             if "boxes" in row:
                 label["track"] = from_records(row["boxes"]).tolist()
             else:
@@ -148,4 +149,5 @@ def _example(label: Row, video: Timeline) -> Example:
     track = np.array(label["track"]) if "track" in label else None
     part = video.within(label.get("within"))
     spans = tuple(label["spans"])
-    return Example(part, spans, label["query"], label.get("words"), saliency, track, label["is_timed"])
+    marks = {"is_timed_by_person": label["is_timed"], "is_draft": label.get("is_draft", False)}
+    return Example(part, spans, label["query"], label.get("words"), saliency, track, **marks)

@@ -3,13 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
-from driving import call
 from PIL import Image
 from skimage import data
 
@@ -61,7 +61,7 @@ def test_half_precision_in_pytorch_matches_the_default_path(tiny, device):
     assert halved == pytest.approx(np.stack(list(ImageText(model).embed_pictures(pictures))), abs=0.02)
 
 
-def test_eight_bits_stay_close_without_vnni_or_bfloat16(tiny, tmp_path):
+def test_eight_bits_stay_close_without_vnni_or_bfloat16(tiny):
     script = f"""
 import numpy as np
 from PIL import Image
@@ -79,8 +79,9 @@ runtime._has_vnni, openvino.Core = lambda: False, core
 model, pictures = Pretrained({str(tiny / "siglip")!r}, "test-avx2"), [Image.fromarray(data.retina())]
 print(np.dot(*(next(ImageText(model, precision).embed_pictures(pictures)) for precision in ("int8", "full"))))
 """
-    done = call(tmp_path, sys.executable, "-c", script, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
-    assert 0.98 < float(done.stdout) < 1
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "MOMENTLAB_DEVICE": "cpu"}
+    cosine = subprocess.check_output([sys.executable, "-c", script], env=limited)
+    assert 0.98 < float(cosine) < 1
 
 
 @torch.no_grad()

@@ -22,7 +22,7 @@ from momentlab.models.cg_detr import losses
 from momentlab.models.cg_detr import model as cg_detr
 from momentlab.models.cg_detr import network as cg_detr_network
 from momentlab.models.cg_detr.network import CgDetrNetwork
-from momentlab.models.query import Example, Query
+from momentlab.models.query import Example, Query, draws_per_epoch
 from momentlab.models.training.blocks import generalised_iou
 from momentlab.params import CgDetr
 
@@ -115,6 +115,17 @@ def test_padding_and_batch_order_change_no_loss_whatever_is_switched_off(options
     every = {"moments", "saliency", "attention", "orthogonality", "alignment", "distillation"}
     assert model(batch).keys() == every - absent
     torch.testing.assert_close(model(other), model(batch), atol=1e-4, rtol=1e-4)
+
+
+def test_drafts_are_drawn_by_their_length_and_other_labels_once_an_epoch():
+    video = timeline([(0, 20)])
+    spans = {"short": (0, 2), "checked": (0, 1), "long": (0, 6)}
+    examples = [Example(video, (span,), name, is_draft=name != "checked") for name, span in spans.items()]
+    tokens = {name: np.full((1, WIDTH), number) for number, name in enumerate(spans)}
+    drawn = cg_detr.CgDetrExamples(examples, tokens)
+    batch = drawn.batch(np.tile(np.arange(3), 400), np.random.default_rng(0))
+    assert np.bincount(batch["text"][:, 0, 0].int()) / 400 == pytest.approx([0.5, 1, 1.5], abs=0.1)
+    assert draws_per_epoch(examples[1:2]).tolist() == [1]
 
 
 def door_in_a_long_video(model):
