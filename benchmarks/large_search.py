@@ -17,14 +17,16 @@ from common import show
 
 from momentlab import Workspace
 from momentlab.library.stored import read_timeline
+from momentlab.metrics.spans import iou
 from momentlab.models.vectors import unit
-from momentlab.search import ranking
+from momentlab.search import indexing
 from momentlab.search.finder import Finder
 from momentlab.search.moments import Match
 from momentlab.search.question import Question
 from momentlab.search.searcher import Searcher, Wishes
-from momentlab.storage.layout import Layout
+from momentlab.storage.layout import HEADER, Layout
 from momentlab.storage.results import Results
+from momentlab.storage.so_far import SoFar
 from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column, write_table
 
 SCENE_STEPS = 30
@@ -38,32 +40,18 @@ ACTIONS = (
 SENTENCES = [f"a person {action}" for action in ACTIONS.split(",")]
 
 
-class SyntheticLibrary(Results):
+def made_up_library(real: Results, folder: Path, video_count: int, steps: int) -> Results:
     """A real workspace's model, with made-up videos of one step a second in place of its own."""
-
-    def __init__(self, real: Results, folder: Path, video_count: int, steps: int) -> None:
-        self._real = real
-        self._videos = folder / "videos.parquet"
-        self._embeddings = {str(number): folder / str(number) for number in range(video_count)}
-
-        generator = np.random.default_rng(0)
-        scenes = opening_scenes(real)
-        for path in self._embeddings.values():
-            write_embeddings(path, blend(scenes, steps, generator))
-        rows = ({"video": name, "video_id": name, "duration_seconds": steps} for name in self._embeddings)
-        write_table(self._videos, "videos", rows)
-
-    def has(self, output: str) -> bool:
-        return output not in ("captions", "detections") and self._real.has(output)
-
-    def file(self, output: str) -> Path:
-        return self._videos if output == "videos" else self._real.file(output)
-
-    def folder(self, table: str) -> dict[str, Path]:
-        return self._real.folder(table)
-
-    def parts(self, table: str) -> dict[str, Path]:
-        return self._embeddings
+    generator = np.random.default_rng(0)
+    scenes = opening_scenes(real)
+    parts = {f"{number}.parquet": folder / str(number) for number in range(video_count)}
+    for path in parts.values():
+        write_embeddings(path, blend(scenes, steps, generator))
+    rows = [{"video": path.name, "video_id": path.name, "duration_seconds": steps} for path in parts.values()]
+    files = {"videos": folder / "videos", "files": folder / "files", "model": real.file("model")}
+    write_table(files["videos"], "videos", rows)
+    write_table(files["files"], "files", [])
+    return SoFar(files, {"embeddings": parts | {HEADER: real.header("embeddings")}})
 
 
 def opening_scenes(results: Results) -> np.ndarray:
@@ -107,19 +95,28 @@ def timed_search(searcher: Searcher, sentence: str) -> Search:
 
 
 def share_of_exact_top(searcher: Searcher, searches: list[Search]) -> float:
-    """The exact answer weighs every frame, with no index."""
-    with mock.patch.multiple(ranking, UNINDEXED_VIDEOS=np.inf, UNINDEXED_SECONDS=np.inf):
-        exact = [searcher.search([search.question], None, WISHES) for search in searches]
-    shared = [len(set(search.moments) & set(best)) for search, best in zip(searches, exact, strict=True)]
-    return float(np.mean(shared)) / TOP
+    """The exact answer weighs every frame. A result that mostly overlaps one of its moments finds it."""
+    every_video = dict.fromkeys(searcher.finder.catalogue.ids)
+    with mock.patch.multiple(indexing, UNINDEXED_VIDEOS=np.inf, UNINDEXED_SECONDS=np.inf):
+        exact = [searcher.search([search.question], every_video, WISHES) for search in searches]
+    pairs = zip(searches, exact, strict=True)
+    return float(np.mean([is_among(moment, search.moments) for search, best in pairs for moment in best]))
+
+
+def is_among(moment: Match, others: list[Match]) -> bool:
+    spans = [(other.start_seconds, other.end_seconds) for other in others if other.video == moment.video]
+    return bool((iou(spans, (moment.start_seconds, moment.end_seconds)) >= 0.5).any())
 
 
 def main(workspace: Path, hours: int, video_seconds: int) -> None:
     video_count = hours * 3600 // video_seconds
     with tempfile.TemporaryDirectory() as folder:
-        library = SyntheticLibrary(Workspace(workspace).results(), Path(folder), video_count, video_seconds)
+        library = made_up_library(Workspace(workspace).results(), Path(folder), video_count, video_seconds)
+        started = time.perf_counter()
+        indexing.update_index(library, Layout.at(folder))
+        indexing_seconds = time.perf_counter() - started
         searcher = Searcher(Finder(library, Layout.at(folder)))
-        first = timed_search(searcher, "a dog")  # It loads the models and builds the index.
+        first = timed_search(searcher, "a dog")  # It loads the models.
         searches = [timed_search(searcher, sentence) for sentence in SENTENCES]
         # Before the exact answer, which reads every embedding.
         peak_gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -130,6 +127,7 @@ def main(workspace: Path, hours: int, video_seconds: int) -> None:
     figures = {
         "hours": hours,
         "seconds a video": video_seconds,
+        "indexing, s": indexing_seconds,
         "first search, s": first.total_seconds,
         "encoding, ms": encoding_ms,
         "search, ms": search_ms,

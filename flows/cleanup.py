@@ -89,7 +89,7 @@ def _leftovers(layout: Layout) -> Iterator[Path]:
     yield from layout.store.glob(f"*/*{UNFINISHED}")
     # Readers write here without the lock, but only small files and the index.
     yield from (path for path in layout.local.glob(f"*{UNFINISHED}") if path.is_dir())
-    yield from layout.local.glob(f"index/*{UNFINISHED}")
+    yield from layout.local.glob(f"index/*/*{UNFINISHED}")
 
 
 def _own(layout: Layout, paths: Iterable[Path]) -> list[Path]:

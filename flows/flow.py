@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from typing import Any
 
 from dvc.exceptions import ReproductionError
@@ -14,10 +14,12 @@ from prefect.cache_policies import NO_CACHE
 
 from momentlab.console import say
 from momentlab.errors import TransientError
-from momentlab.flows.dvc.stage_command import FORCE_VARIABLE, explain, take_failure
+from momentlab.flows.dvc.stage_command import EMBED_VARIABLE, FORCE_VARIABLE, explain, take_failure
 from momentlab.flows.dvc.staleness import open_repo
+from momentlab.flows.publishing import publishing
 from momentlab.params_file import load_params
 from momentlab.stages import STAGES, needed_for
+from momentlab.storage import so_far
 from momentlab.storage.layout import Layout
 from momentlab.tasks.shared.job import Job
 from momentlab.tasks.shared.runner import run_stage
@@ -29,17 +31,24 @@ RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
 def pipeline(workspace: str, targets: Sequence[str] = (), force: bool = False) -> None:
     """Bring `targets` up to date. The caller holds the workspace."""
     layout = Layout.at(workspace)
+    stages = [stage.name for stage in needed_for(targets)]
+    forced = (targets or stages) if force else ()
     summary = []
     try:
-        for stage in needed_for(targets):
+        for name in stages:
             started = time.monotonic()
-            row = {"stage": stage.name, "outcome": "failed"}
+            row = {"stage": name, "outcome": "failed"}
             summary.append(row)
-            forced = force and (stage.name in targets or not targets)
-            ran = update.with_options(name=stage.name, task_run_name=stage.name)(layout, stage.name, forced)
+            embeds_too = name == "frames" and "embed" in stages and "embed" not in forced
+            with publishing(layout) if embeds_too or name == "embed" else nullcontext():
+                ran = update.with_options(name=name, task_run_name=name)(
+                    layout, name, name in forced, embeds_too
+                )
+            if name == "embed":
+                so_far.withdraw(layout)
             row |= {"outcome": "ran" if ran else "up to date", "seconds": f"{time.monotonic() - started:.1f}"}
-            if ran and stage.name != "scan":
-                say(f"{stage.name}: done in {row['seconds']} s")
+            if ran and name != "scan":
+                say(f"{name}: done in {row['seconds']} s")
     finally:
         leave_summary(summary)
 
@@ -70,9 +79,12 @@ def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
     retry_delay_seconds=RETRY_DELAYS_SECONDS,
     retry_condition_fn=_is_transient,
 )
-def update(layout: Layout, name: str, force: bool) -> bool:
+def update(layout: Layout, name: str, force: bool, embeds_too: bool) -> bool:
     """Run the stage if DVC finds it stale, and return whether it did."""
-    if runtime.task_run.run_count > 1 and STAGES[name].reads_videos:
+    is_retry = runtime.task_run.run_count > 1
+    # If the model was what ended the process, a second try must leave it to its own stage.
+    os.environ[EMBED_VARIABLE] = "yes" if embeds_too and not is_retry else ""
+    if is_retry and STAGES[name].reads_videos:
         _reproduce(layout, "scan")  # The failure may have been a video that changed after the scan.
     if not STAGES[name].is_on(load_params(layout.params)):
         _record_as_off(layout, name)

@@ -20,7 +20,9 @@ from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.flows.dvc.stage_command import take_failure
 from momentlab.flows.dvc.staleness import stale_after_repair
-from momentlab.stages import needed_for
+from momentlab.params_file import load_params
+from momentlab.stages import STAGES, needed_for
+from momentlab.storage.forecast import Forecast
 from momentlab.storage.layout import Layout
 from momentlab.storage.outcomes import clear_outcomes
 from momentlab.storage.results import Snapshot
@@ -33,7 +35,11 @@ def updating(layout: Layout, targets: Sequence[str], force: bool = False) -> Ite
     """The frame of every run, inside the workspace's lock. It yields whether there is anything to do."""
     Snapshot.current(layout).pin(held=True)
     clear_outcomes(layout)
-    work = bool(stale_after_repair(layout, needed_for(targets))) or force
+    stale = stale_after_repair(layout, needed_for(targets))
+    work = bool(stale) or force
+    params = load_params(layout.params)
+    to_run = [*stale, *((targets or STAGES) if force else ())]
+    Forecast(layout).begin(name for name, stage in STAGES.items() if name in to_run and stage.is_on(params))
     if not work:
         say("Everything is up to date.")
     yield work

@@ -77,7 +77,7 @@ def one_span_each(examples: Iterable[Example]) -> list[Example]:
 def draws_per_epoch(examples: Sequence[Example]) -> np.ndarray:
     """A draft counts by its length, or the many short events would outvote the few long ones."""
     drafts = np.flatnonzero([example.is_draft for example in examples])
-    seconds = np.array([np.ptp(examples[number].spans) for number in drafts])
+    seconds = np.array([np.ptp(examples[number].spans) for number in drafts.tolist()])
     draws = np.ones(len(examples))
     draws[drafts] = len(drafts) * seconds / seconds.sum()
     return draws

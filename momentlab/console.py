@@ -2,10 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_WHOLE_RUN_BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}, {rate_fmt}{whole_run}]"
+
+_forecasts: dict[str, Callable[[float], float]] = {}  # By a bar's label.
 
 
 def printable(text: str) -> str:
@@ -21,13 +26,28 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def roughly(seconds: float) -> str:
+    """Such as "about 3 hours". A forecast deserves no more."""
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    unit = next((unit for unit, length in units.items() if seconds >= 2 * length), "minute")
+    return f"about {count(max(1, round(seconds / units[unit])), unit)}"
+
+
+@contextmanager
+def forecasting(label: str, whole_run: Callable[[float], float]) -> Iterator[None]:
+    """Bars with that label show `whole_run` of their own seconds left."""
+    _forecasts[label] = whole_run
+    try:
+        yield
+    finally:
+        _forecasts.pop(label, None)
+
+
 def progress(items: Iterable[Any] | None, label: str, total: int | None, unit: str, done: int = 0) -> Any:
     """A bar with the time left, shown once work has gone on for a while. Log files get few updates."""
-    from tqdm import tqdm
-
     live = sys.stderr.isatty()
     pause_seconds = 0.5 if live else 15
-    return tqdm(
+    return _bar_class()(
         items,
         desc=label,
         total=total,
@@ -38,5 +58,23 @@ def progress(items: Iterable[Any] | None, label: str, total: int | None, unit: s
         delay=pause_seconds,
         mininterval=pause_seconds,
         maxinterval=60,
-        smoothing=0.05,
+        smoothing=0,  # Videos end in bursts, and the mean pace so far is steadier.
+        bar_format=_WHOLE_RUN_BAR if total and label in _forecasts else None,
     )
+
+
+@cache
+def _bar_class() -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        @property
+        def format_dict(self) -> Any:
+            figures = super().format_dict
+            left = ""
+            if (whole_run := _forecasts.get(self.desc)) and self.total and self.initial < self.n < self.total:
+                own_seconds = figures["elapsed"] * (self.total - self.n) / (self.n - self.initial)
+                left = f", {roughly(whole_run(own_seconds))} left in the run"
+            return {**figures, "whole_run": left}
+
+    return Bar

@@ -48,6 +48,8 @@ class Stage:
     params: tuple[str, ...]  # Sections, or single parameters.
     version: int = 1  # Raise it when a change to the code changes the stage's results.
     is_on: Condition = lambda params: True  # A stage that is off writes empty outputs.
+    # Usual seconds on two fast cores: for each second of video if it is per video, and else in all.
+    pace: float = 0.001
     uses_gpu: bool = False
     reads_videos: bool = False  # The files themselves, which may have changed since the scan.
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from momentlab.errors import MomentlabError
 from momentlab.storage.layout import Layout
-from momentlab.storage.results import Snapshot
+from momentlab.storage.results import Results, Snapshot
+from momentlab.storage.so_far import SoFar, published_at
 
 if TYPE_CHECKING:
     import duckdb
@@ -34,7 +35,7 @@ class Workspace:
 
     def __init__(self, path: PathLike = ".") -> None:
         self.layout = Layout.at(path)
-        self._loaded: dict[str, tuple[str, Any]] = {}
+        self._loaded: dict[str, tuple[object, Any]] = {}
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.layout.root)!r})"
@@ -193,7 +194,7 @@ class Workspace:
         from momentlab.storage.marks import marks_on
         from momentlab.storage.sql import select
 
-        marks = select(self.results(), self.layout, "from marks order by saved_at, video, start_seconds")
+        marks = select(self.searchable(), self.layout, "from marks order by saved_at, video, start_seconds")
         return marks if query is None else marks_on([query], marks)
 
     def align(
@@ -296,6 +297,7 @@ class Workspace:
         from momentlab.formats.predictions import format_predictions
         from momentlab.search.predicting import predict
 
+        self.results().file("embeddings")  # Predictions for part of a library would be scored as wrong.
         guard = OutputGuard(self.layout, [Path(queries)])
         if out is not None:
             guard.check(Path(out))
@@ -369,6 +371,10 @@ class Workspace:
             )
         return Snapshot.current(self.layout)
 
+    def searchable(self) -> Results:
+        """As `results`, but during a first run the videos that are embedded so far."""
+        return self._kept("searchable", lambda results: results)
+
     def _finder(self) -> "Finder":
         from momentlab.search.finder import Finder
 
@@ -379,13 +385,15 @@ class Workspace:
 
         return self._kept("searching", lambda _: Searching(self._finder()))
 
-    def _kept(self, name: str, make: Callable[[Snapshot], Any]) -> Any:
-        """Made once for each set of results."""
+    def _kept(self, name: str, make: Callable[[Results], Any]) -> Any:
+        """Made once for each set of searchable results."""
         results = self.results()
-        lock_text, thing = self._loaded.get(name, (None, None))
-        if lock_text != results.lock_text:
-            thing = make(results)
-            self._loaded[name] = (results.lock_text, thing)
+        so_far_at = None if results.has("embeddings") else published_at(self.layout)
+        version = (results.lock_text, so_far_at)
+        kept_version, thing = self._loaded.get(name, (None, None))
+        if kept_version != version:
+            thing = make((so_far_at and SoFar.load(self.layout)) or results)
+            self._loaded[name] = (version, thing)
         return thing
 
 

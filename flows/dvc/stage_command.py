@@ -12,8 +12,10 @@ from momentlab.errors import MomentlabError, TransientError
 from momentlab.params_file import load_params, parse_yaml
 from momentlab.stages import stage_named
 from momentlab.storage.files import read_memo, write_json
+from momentlab.storage.forecast import Forecast
 from momentlab.storage.layout import STAGE_COMMAND, Layout
 from momentlab.storage.lock import inherit, locked
+from momentlab.storage.outcomes import clear_outcomes
 from momentlab.storage.processes import identify
 from momentlab.storage.results import Snapshot
 from momentlab.tasks.shared.job import Job
@@ -21,6 +23,7 @@ from momentlab.tasks.shared.runner import run_stage
 
 # DVC passes its environment on to the command, and nothing else.
 FORCE_VARIABLE = "MOMENTLAB_FORCE_STAGE"
+EMBED_VARIABLE = "MOMENTLAB_EMBED_TOO"
 LASTING_ERRORS = (
     errno.ENOSPC,
     errno.EDQUOT,
@@ -39,7 +42,9 @@ def run_as_command(name: str) -> int:
     under_flow = inherit(layout)
     try:
         with nullcontext() if under_flow else _under_dvc_alone(layout, name):
-            run_stage(Job(layout, load_params(layout.params), stage, os.environ.get(FORCE_VARIABLE) == name))
+            force = os.environ.get(FORCE_VARIABLE) == name
+            embeds_too = bool(os.environ.get(EMBED_VARIABLE))
+            run_stage(Job(layout, load_params(layout.params), stage, force, embeds_too))
     except Exception as error:
         handed_over = under_flow and leave_failure(layout, explain(name, error), "flow")
         if not isinstance(error, MomentlabError | OSError):
@@ -92,6 +97,8 @@ def _under_dvc_alone(layout: Layout, name: str) -> Iterator[None]:
             return
         before = Snapshot.current(layout)
         before.pin(held=True)
+        clear_outcomes(layout)
+        Forecast(layout).begin([])  # DVC does not say what is to follow.
         yield
         # Readers see for themselves when a whole run is complete. One that was told to stop at a
         # stage is over when DVC exits.

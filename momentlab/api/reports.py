@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from momentlab.console import roughly
 from momentlab.errors import MomentlabError
 from momentlab.flows.dvc.staleness import stale_stages
 from momentlab.library.listing import NoVideosError, list_videos
@@ -11,6 +12,7 @@ from momentlab.models.query_check import warning_about
 from momentlab.models.training.checkpoints import read_about
 from momentlab.params_file import load_params
 from momentlab.stages import needed_for
+from momentlab.storage.forecast import Forecast
 from momentlab.storage.layout import Layout
 from momentlab.storage.lock import holder
 from momentlab.storage.outcomes import read_outcomes
@@ -25,6 +27,12 @@ class Status:
     troubled: list[dict[str, str]]  # The `video`, `status` and `reason` of each file not read whole.
     other_files: dict[str, int]  # How many of each extension were not taken for videos.
     model_warning: str | None  # If the trained model does no better than with shuffled queries.
+    seconds_left: float | None = None  # In the whole of a run that is under way, roughly.
+
+    @property
+    def progress(self) -> str | None:
+        left = f", with {roughly(self.seconds_left)} left" if self.seconds_left else ""
+        return self.running and self.running + left
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,8 @@ def status_of(layout: Layout) -> Status:
     with suppress(NoVideosError):
         listing = list_videos(layout, load_params(layout.params).scan)
         other_files = dict(listing.others.most_common())
-    return Status(running, stale, troubled, other_files, _model_warning(layout))
+    seconds_left = Forecast(layout).seconds_left if running else None
+    return Status(running, stale, troubled, other_files, _model_warning(layout), seconds_left)
 
 
 def report_of_run(layout: Layout, targets: Sequence[str]) -> RunReport:

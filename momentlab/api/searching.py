@@ -20,6 +20,7 @@ from momentlab.search.question import Question
 from momentlab.search.searcher import Searcher, Wishes
 from momentlab.storage.journal import Record
 from momentlab.storage.marks import MARKS
+from momentlab.storage.so_far import notice_of
 
 Asked = str | Image.Image
 
@@ -43,6 +44,8 @@ class Searching:
             raise MomentlabError(
                 f"That is {len(queries):,} sentences, and the limit is {limits.SENTENCES:,}."
             )
+        if unfinished := notice_of(finder.results, finder.layout):
+            say(unfinished)
         parts = select(selection, finder.catalogue, finder.results, finder.layout)
         if parts == {}:
             say("No video passes the filters.")

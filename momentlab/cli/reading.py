@@ -26,7 +26,7 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     if as_json:
         return print_json(asdict(found))
     if found.running:
-        print(f"Running: {found.running}")
+        print(f"Running: {found.progress}")
     elif not found.stale:
         print("Everything is up to date.")
     for stage, reasons in found.stale.items():

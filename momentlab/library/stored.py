@@ -3,7 +3,7 @@
 import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -38,11 +38,15 @@ def pictures_at(path: Path, seconds: np.ndarray) -> Iterator[Image.Image]:
     return read_pictures(path, np.searchsorted(ends, seconds, "right").clip(max=len(ends) - 1).tolist())
 
 
+def pictures_in(frames: Path) -> Callable[[np.ndarray], Iterator[Image.Image]] | None:
+    """None for a video that is known by its features alone."""
+    return partial(pictures_at, frames) if read_notes(frames)["frames"] else None
+
+
 def read_timeline(embeddings: Path, frames: Path | None = None, name: str = "") -> Timeline:
     table = read_table(embeddings, ["end_seconds", "embedding"])
     edges = np.r_[0, table["end_seconds"].to_numpy()]
-    pictures = partial(pictures_at, frames) if frames and read_notes(frames)["frames"] else None
-    return Timeline(vectors_of(table["embedding"]), edges, pictures, name)
+    return Timeline(vectors_of(table["embedding"]), edges, pictures_in(frames) if frames else None, name)
 
 
 def read_tubes(path: Path) -> list[Tube]:

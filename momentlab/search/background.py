@@ -1,5 +1,6 @@
 """What is known of each step of a video before any question is asked."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,9 @@ NEAR_SECONDS = 8
 NEAR_COSINE = 0.85
 STEPS_AT_ONCE = 4096
 
-Remark = tuple[float, str]  # The second of a frame, and its caption or a thing detected in it.
+Remark = tuple[
+    float, str
+]  # The second of a frame, and its caption or a thing detected in it. They are sorted.
 
 
 class Mentions:
@@ -50,19 +53,31 @@ class Background:
     mentions: Sequence[Mentions] = ()
 
     @classmethod
-    def of(cls, video: Timeline, rivals: Rivals, sources: Iterable[Sequence[Remark]] = ()) -> "Background":
-        parts = np.split(video.vectors, range(STEPS_AT_ONCE, len(video), STEPS_AT_ONCE))
-        generic, any_noun, emptiness, *idling = np.concatenate(
-            [_logits(part, rivals) for part in parts], axis=1
-        )
-        mentions = [Mentions(video, remarks) for remarks in sources if remarks]
-        return cls(generic, any_noun, emptiness, np.array(idling), mentions)
+    def of(
+        cls, video: Timeline, logits: np.ndarray, sources: Iterable[Sequence[Remark]] = ()
+    ) -> "Background":
+        """`logits` are from `logits_of`, and `sources` may tell of more than this part of a video."""
+        start, end = video.edges[[0, -1]]
+        inside = (one[bisect_left(one, (start, "")) : bisect_left(one, (end, ""))] for one in sources)
+        mentions = [Mentions(video, remarks) for remarks in inside if remarks]
+        return cls.from_logits(logits, mentions)
+
+    @classmethod
+    def from_logits(cls, logits: np.ndarray, mentions: Sequence[Mentions] = ()) -> "Background":
+        columns = np.moveaxis(logits, -1, 0)
+        return cls(columns[0], columns[1], columns[2], columns[3:], mentions)
 
     def share_said(self, words: Collection[str]) -> np.ndarray:
-        said = np.zeros(len(self.generic))
+        said = np.zeros(self.generic.shape)
         for word in words:
             said += sum(source.of(word) for source in self.mentions) > 0
         return said / max(len(words), 1)
+
+
+def logits_of(frames: np.ndarray, rivals: Rivals) -> np.ndarray:
+    """A row for each frame, with the columns of a `Background`."""
+    parts = np.split(frames, range(STEPS_AT_ONCE, len(frames), STEPS_AT_ONCE))
+    return np.concatenate([_logits(part, rivals) for part in parts])
 
 
 def _logits(frames: np.ndarray, rivals: Rivals) -> np.ndarray:
@@ -70,4 +85,4 @@ def _logits(frames: np.ndarray, rivals: Rivals) -> np.ndarray:
     best = nouns.max(axis=1)
     any_noun = best + np.log(np.exp(nouns - best[:, None]).sum(axis=1))
     emptiness = (LOGIT_SCALE * frames @ rivals.emptiness.T).max(axis=1)
-    return np.vstack([nouns.mean(axis=1), any_noun, emptiness, LOGIT_SCALE * rivals.idling @ frames.T])
+    return np.c_[nouns.mean(axis=1), any_noun, emptiness, LOGIT_SCALE * frames @ rivals.idling.T]

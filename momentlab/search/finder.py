@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import CLIP_SECONDS, check_query
 from momentlab.library.catalogue import Catalogue
-from momentlab.library.stored import encoder_of, matches_text, read_timeline
+from momentlab.library.stored import encoder_of, matches_text, pictures_in, read_timeline
 from momentlab.models.guided.model import SpanModel
 from momentlab.models.labelling.vocabulary import embed_nouns, starter_nouns
 from momentlab.models.query import UNMATCHED, Locator, Query, ScoredSpan, make_queries
@@ -25,7 +26,7 @@ from momentlab.models.training.checkpoints import Checkpoint, read_about
 from momentlab.search.moments import Moment
 from momentlab.search.relevance import GENERIC_SHARE
 from momentlab.storage.layout import Layout
-from momentlab.storage.results import Results, Snapshot
+from momentlab.storage.results import Results, WorkingCopy
 from momentlab.storage.tables import read_notes
 
 # Predictions may overlap this much, as a second guess at the same moment is often the better one.
@@ -38,7 +39,7 @@ class Finder:
         self.results = results
         self.layout = layout
         # A stage works on what `scan` saw, whatever has happened to the files since.
-        self.catalogue = Catalogue(results, layout if isinstance(results, Snapshot) else None)
+        self.catalogue = Catalogue(results, None if isinstance(results, WorkingCopy) else layout)
         self.matches_text = matches_text(results)
         self.encoder = encoder_of(results, layout)
         self._about = read_about(results.file("model")) if results.has("model") else {}
@@ -73,10 +74,15 @@ class Finder:
 
     def timeline_of(self, video_id: str) -> Timeline:
         if video_id not in self._timelines:
-            frames = self.frames[video_id] if self.spec.needs_frames else None
-            name = self.catalogue.by_id[video_id][0]
-            self._timelines[video_id] = read_timeline(self.catalogue.embeddings[video_id], frames, name)
+            self._timelines[video_id] = self._dressed(
+                video_id, read_timeline(self.catalogue.embeddings[video_id])
+            )
         return self._timelines[video_id]
+
+    def _dressed(self, video_id: str, video: Timeline) -> Timeline:
+        """With its name, and its pictures if the model needs them."""
+        pictures = pictures_in(self.frames[video_id]) if self.spec.needs_frames else None
+        return replace(video, pictures=pictures, name=self.catalogue.by_id[video_id][0])
 
     def read_sentences(self, sentences: Sequence[str], will_recur: bool = False) -> list[Query]:
         """The vectors of sentences that `will_recur` are kept in the user's cache."""
@@ -95,17 +101,18 @@ class Finder:
     def locate(
         self, video: str, query: Query, most_overlap: float = PREDICTION_OVERLAP
     ) -> Iterator[ScoredSpan]:
-        # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
-        return self._spans(self.model if query.text else self._similarity, video, query, most_overlap)
+        return self._spans(self.model, self.timeline(video).within(query.within), query, most_overlap)
 
-    def search_in(self, video: str, query: Query) -> Iterator[ScoredSpan]:
+    def search_in(self, video_id: str, part: Timeline, query: Query) -> Iterator[ScoredSpan]:
         """Spans that do not overlap, and never those of a model that is known to ignore the query."""
-        if ignores_query(self._about) and self.matches_text:
-            return self._spans(self._similarity, video, query, most_overlap=0)
-        return self.locate(video, query, most_overlap=0)
+        model = self._similarity if ignores_query(self._about) and self.matches_text else self.model
+        return self._spans(model, self._dressed(video_id, part), query, most_overlap=0)
 
-    def _spans(self, model: Locator, video: str, query: Query, most_overlap: float) -> Iterator[ScoredSpan]:
-        timeline = self.timeline(video).within(query.within)
+    def _spans(
+        self, model: Locator, timeline: Timeline, query: Query, most_overlap: float
+    ) -> Iterator[ScoredSpan]:
+        # Trained models have learnt about sentences. For a picture, likeness is all there is to go by.
+        model = model if query.text else self._similarity
         for (start, end), confidence in model.locate(timeline, query, most_overlap):
             yield ScoredSpan((round(start, 3), round(end, 3)), confidence)
 

@@ -1,100 +1,151 @@
-"""A compact copy of a large library's embeddings, which tells the few videos worth a closer look.
+"""What a search of a large library needs and no question changes, in files that are mapped into memory.
 
-It is a cache in `.momentlab`, made by the first search after a run. Each row is the mean of two
-steps in eight bits, so a thousand hours take 1.4 GB.
+For each video there is a row of eight bits for every two steps, which a search scans to learn where to
+look. Beside those lie the steps themselves and their background, of which it touches only what it weighs.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numkong
 import numpy as np
 import pyarrow as pa
 
-from momentlab.console import progress
-from momentlab.storage.files import hash_values, replacing
-from momentlab.storage.tables import read_table, vectors_of
+from momentlab.models.timeline import Timeline
+from momentlab.storage.files import replacing
 
-SCHEMA = pa.schema({"part": pa.string(), "rows": pa.large_binary(), "scales": pa.list_(pa.float32())})
-BATCH_BYTES = 64 << 20
+STEPS_IN_ROW = 2
 
-Entry = tuple[str, bytes, np.ndarray]  # One video's, as in SCHEMA.
+_ARRAYS = {"rows": np.int8, "scales": np.float32, "vectors": np.float16, "edges": np.float64}
+_ARRAYS["logits"] = np.float32
+
+Entry = dict[str, np.ndarray]  # One video's, flat, by the names of _ARRAYS.
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """One file, with the entries of some videos. It never changes."""
+
+    path: Path
+    batch: pa.RecordBatch
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the parts of `embeddings` that the entries were made from."""
+        return self.batch["name"].to_pylist()
+
+    @cached_property
+    def arrays(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The entries end to end, and where each starts."""
+        columns = {name: self.batch[name] for name in _ARRAYS}
+        return {name: (one.values.to_numpy(), one.offsets.to_numpy()) for name, one in columns.items()}
+
+    def entry(self, place: int) -> Entry:
+        return {name: flat[starts[place] : starts[place + 1]] for name, (flat, starts) in self.arrays.items()}
+
+    def estimates(self, coded_probe: np.ndarray) -> np.ndarray:
+        scales, _ = self.arrays["scales"]
+        rows, _ = self.arrays["rows"]
+        return np.asarray(numkong.dot(rows.reshape(len(scales), -1), coded_probe), np.float32) * scales
 
 
 class Index:
-    def __init__(self, folder: Path, parts: Mapping[str, Path]) -> None:
-        """`parts` are the files of `embeddings` by video id. In DVC's cache, their names are their hashes."""
-        self._video_ids = list(parts)
-        path = folder / f"{hash_values([part.name for part in parts.values()])}.arrow"
-        self._batches = _open(path)
-        if not self._batches:
-            _build(path, list(parts.values()))
-            self._batches = _open(path)
+    def __init__(self, segments: Iterable[Segment], names: Mapping[str, str]) -> None:
+        """`names` are those of the library's parts, by video id. The segments may hold others too."""
+        self._segments = list(segments)
+        places = {name: (one, place) for one in self._segments for place, name in enumerate(one.names)}
+        self._places = {video_id: places[name] for video_id, name in names.items()}
+        ids = {place: video_id for video_id, place in self._places.items()}
+        self.ids = [ids.get((one, place)) for one in self._segments for place in range(len(one.names))]
+        self._numbers = {video_id: number for number, video_id in enumerate(self.ids)}
+        lengths = np.concatenate([np.diff(one.arrays["scales"][1]) for one in self._segments])
+        self._starts = np.r_[0, np.cumsum(lengths)]
+        self._unused = [number for number, video_id in enumerate(self.ids) if video_id is None]
+        self._opened = cache(self._open)
 
-    def peaks_by_id(self, probe: np.ndarray) -> dict[str, float]:
-        return dict(zip(self._video_ids, self.peaks(probe).tolist(), strict=True))
+    def __len__(self) -> int:
+        """The number of rows."""
+        return int(self._starts[-1])
 
-    def peaks(self, probe: np.ndarray) -> np.ndarray:
-        """For each video, about the highest product of `probe` with two steps in a row."""
-        [coded_probe], [probe_scale] = _to_int8(probe[None])
-        peaks = []
-        for batch in self._batches:
-            scales = batch["scales"].values.to_numpy()
-            first_rows = batch["scales"].offsets.to_numpy()[:-1]
-            rows = np.frombuffer(batch["rows"].buffers()[2], np.int8, len(scales) * len(coded_probe))
-            products = np.asarray(numkong.dot(rows.reshape(len(scales), -1), coded_probe)) * scales
-            peaks.append(np.maximum.reduceat(products, first_rows))
-        return np.concatenate(peaks) * probe_scale
+    def estimates(self, probe: np.ndarray) -> np.ndarray:
+        """About the product of `probe` with every row. It is minus infinity for videos that have left."""
+        [coded_probe], [scale] = _to_int8(probe[None])
+        estimates = np.concatenate([segment.estimates(coded_probe) for segment in self._segments]) * scale
+        for number in self._unused:
+            estimates[self._starts[number] : self._starts[number + 1]] = -np.inf
+        return estimates
 
+    def rows_of(self, video_id: str) -> slice:
+        number = self._numbers[video_id]
+        return slice(self._starts[number], self._starts[number + 1])
 
-def _build(path: Path, parts: Sequence[Path]) -> None:
-    earlier = list(path.parent.glob("*.arrow"))
-    entries = _entries(parts, _open(earlier[0]) if earlier else [])
-    with replacing(path) as scratch, pa.ipc.new_file(str(scratch), SCHEMA) as writer:
-        for batch in _batched(entries):
-            columns = [list(column) for column in zip(*batch, strict=True)]
-            writer.write_batch(pa.record_batch(columns, schema=SCHEMA))
-    for old in set(earlier) - {path}:
-        with suppress(OSError):
-            old.unlink()
+    def numbers_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, its video's place in `ids` and its own number within that video."""
+        numbers = np.searchsorted(self._starts, rows, "right") - 1
+        return numbers, rows - self._starts[numbers]
 
+    def timeline(self, video_id: str) -> Timeline:
+        """Its vectors stay on the disk, in 16 bits, until a part of it is `widened`."""
+        return self._opened(video_id)[0]
 
-def _entries(parts: Sequence[Path], earlier: Sequence[pa.RecordBatch]) -> Iterator[Entry]:
-    """The videos that the last index had are copied from it."""
-    known = {name: (batch, row) for batch in earlier for row, name in enumerate(batch["part"].to_pylist())}
-    for part in progress(parts, "indexing", len(parts), "video"):
-        if part.name in known:
-            batch, row = known[part.name]
-            yield part.name, batch["rows"][row].as_py(), batch["scales"][row].values.to_numpy()
-        else:
-            vectors = vectors_of(read_table(part, ["embedding"])["embedding"])
-            if len(vectors) % 2:
-                vectors = np.vstack([vectors, vectors[-1:]])
-            coded, scales = _to_int8((vectors[::2] + vectors[1::2]) / 2)
-            yield part.name, coded.tobytes(), scales
+    def logits(self, video_id: str) -> np.ndarray:
+        return self._opened(video_id)[1]
+
+    def _open(self, video_id: str) -> tuple[Timeline, np.ndarray]:
+        segment, place = self._places[video_id]
+        entry = segment.entry(place)
+        steps = len(entry["edges"]) - 1
+        return Timeline(entry["vectors"].reshape(steps, -1), entry["edges"]), entry["logits"].reshape(
+            steps, -1
+        )
 
 
-def _batched(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
-    size = 0
-    for entry in entries:
-        batch.append(entry)
-        size += len(entry[1])
-        if size > BATCH_BYTES:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch
+def widened(video: Timeline) -> Timeline:
+    if video.vectors.dtype == np.float32:
+        return video
+    return Timeline(
+        np.asarray(numkong.astype(video.vectors, "float32")), video.edges
+    )  # NumPy's is far slower.
 
 
-def _open(path: Path) -> list[pa.RecordBatch]:
-    """None, for an index that is absent or that a power cut left empty."""
-    with suppress(FileNotFoundError, pa.ArrowInvalid):
-        reader = pa.ipc.open_file(pa.memory_map(str(path)))
-        return [reader.get_batch(number) for number in range(reader.num_record_batches)]
-    return []
+def rows_for(vectors: np.ndarray) -> np.ndarray:
+    starts = np.arange(0, len(vectors), STEPS_IN_ROW)
+    return np.add.reduceat(vectors, starts) / np.diff(starts, append=len(vectors)).astype(np.float32)[:, None]
+
+
+def entry_for(video: Timeline, logits: np.ndarray) -> Entry:
+    rows, scales = _to_int8(rows_for(video.vectors))
+    arrays = {
+        "rows": rows,
+        "scales": scales,
+        "vectors": video.vectors,
+        "edges": video.edges,
+        "logits": logits,
+    }
+    return {name: arrays[name].astype(kind).ravel() for name, kind in _ARRAYS.items()}
+
+
+def write_segment(path: Path, entries: Mapping[str, Entry]) -> None:
+    columns = {"name": pa.array(list(entries))}
+    for name in _ARRAYS:
+        arrays = [entry[name] for entry in entries.values()]
+        starts = np.cumsum([0, *map(len, arrays)])
+        columns[name] = pa.LargeListArray.from_arrays(starts, np.concatenate(arrays))
+    batch = pa.record_batch(columns)
+    with replacing(path) as scratch, pa.ipc.new_file(str(scratch), batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def open_segments(folder: Path) -> list[Segment]:
+    """One that has just been merged away, or that a power cut left empty, is left out."""
+    segments = []
+    for path in sorted(folder.glob("*.arrow")):
+        with suppress(FileNotFoundError, pa.ArrowInvalid):
+            segments.append(Segment(path, pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)))
+    return segments
 
 
 def _to_int8(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

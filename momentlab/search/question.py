@@ -61,6 +61,10 @@ class Question:
     wanted: Claim | None  # None if it only says what must not be there.
     unwanted: Sequence[Claim] = ()
 
+    @property
+    def has_direction(self) -> bool:
+        return bool(self.wanted and self.wanted.query.direction)
+
 
 def nouns_of(sentence: str) -> Nouns:
     words = plain_text(sentence).split()

@@ -1,34 +1,24 @@
-"""Searching a library: rank the videos by their best frames, then let the model place the moments."""
+"""Searching a library: rank its windows by their best frames, then let the model place the moments."""
 
+import heapq
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentlab.library.selection import Parts
-from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder
-from momentlab.search.question import Question
-from momentlab.search.relevance import GENERIC_SHARE, scale_of
-from momentlab.search.weigher import Answer, Found, Span, Weigher
+from momentlab.search.index import widened
+from momentlab.search.shortlist import Shortlist
+from momentlab.search.weigher import Answer, Found, Span
+from momentlab.search.windows import floor_of
 from momentlab.storage.marks import WRONG
 
-if TYPE_CHECKING:
-    from momentlab.search.index import Index
-
-SHORTLIST = 100
 SPANS_TRIED_FOR_EACH_RESULT = 3
 # These are in log odds.
 SLACK = 0.3  # What a span may have over the best step in its context.
 DIRECTION_SLACK = 1.3
 REAL_PEAK = 2  # A span that is so much better than its neighbour is not just more of it.
-# A library within both is quick enough to read whole.
-UNINDEXED_VIDEOS = 200
-UNINDEXED_SECONDS = 5 * 3600
 
 
 @dataclass
@@ -48,94 +38,54 @@ class Leaders:
     def bar(self) -> float:
         return self.moments[-1][1].odds if self.is_full else self.least
 
-    @property
-    def bar_for_more(self) -> float:
-        return max(self.bar, self.least_for_more)
-
-    def add(self, video: str, moments: Iterable[Found]) -> None:
-        ranked = sorted(moments, key=lambda found: -found.odds)
-        kept = [found for found in ranked[:1] if found.odds >= self.bar]
-        kept += [found for found in ranked[1:] if found.odds >= self.bar_for_more]
-        self.moments += [(video, found) for found in kept]
-        self.moments.sort(key=lambda pair: -pair[1].odds)
+    def add(self, video: str, found: Found) -> None:
+        ranked = sorted([*self.moments, (video, found)], key=lambda pair: -pair[1].odds)
+        best = dict(reversed(ranked))
+        needs = (self.least if best[name] is one else self.least_for_more for name, one in ranked)
+        self.moments = [pair for pair, need in zip(ranked, needs, strict=True) if pair[1].odds >= need]
         del self.moments[self.top :]
 
 
-class Ranker:
-    def __init__(self, finder: Finder, weigher: Weigher) -> None:
-        self._finder = finder
-        self._weigher = weigher
-
-    def best(
-        self, question: Question, lesson: Lesson, parts: Parts | None, leaders: Leaders
-    ) -> list[tuple[str, Found]]:
-        has_direction = question.wanted and question.wanted.query.direction
-        slack = DIRECTION_SLACK if has_direction else SLACK
-        for shortlist in self._shortlists(question, lesson, parts, SHORTLIST + leaders.top):
-            peaks = {video: self._answer(question, lesson, parts, video).peak for video in shortlist}
-            for video in sorted(peaks, key=lambda video: (-peaks[video], video)):
-                if peaks[video] + slack < leaders.bar:
-                    break
-                if not self._finder.catalogue.replaced([video]):
-                    answer = self._answer(question, lesson, parts, video)
-                    leaders.add(video, self._moments(video, answer, leaders))
-            # The index knows nothing of what is unwanted, so its next videos may be the answer.
-            if leaders.is_full or not question.unwanted:
-                break
-        return leaders.moments
-
-    def _answer(self, question: Question, lesson: Lesson, parts: Parts | None, video: str) -> Answer:
-        within = parts[video] if parts else None
-        return self._weigher.answer(question, lesson, self._finder.catalogue.ids[video], within)
-
-    def _shortlists(
-        self, question: Question, lesson: Lesson, parts: Parts | None, size: int
-    ) -> Iterator[list[str]]:
-        """A large library's videos, the likeliest first. Those with a mark take no place from the others."""
-        catalogue = self._finder.catalogue
-        videos = list(catalogue.ids if parts is None else parts)
-        seconds = sum(catalogue.durations[video] for video in videos)
-        is_small = len(videos) <= UNINDEXED_VIDEOS and seconds <= UNINDEXED_SECONDS
-        if is_small or not self._index:
-            yield videos
-            return
-        peaks = self._index.peaks_by_id(self._probe(question, lesson))
-        peaks |= dict.fromkeys(lesson.marks, np.inf)
-        videos.sort(key=lambda video: -peaks[catalogue.ids[video]])
-        size += len(lesson.marks)
-        yield from (videos[first : first + size] for first in range(0, len(videos), size))
-
-    def _probe(self, question: Question, lesson: Lesson) -> np.ndarray:
-        """The vector whose product with a frame goes most nearly as its odds."""
-        average_noun = self._weigher.rivals.nouns.mean(axis=0)
-        claim = question.wanted
-        if claim is None:
-            probe = average_noun - np.mean([one.query.matched_vector for one in question.unwanted], axis=0)
-        elif claim.is_thing:
-            probe = sum(claim.nouns.values()) - average_noun
-        else:
-            probe = claim.query.matched_vector - GENERIC_SHARE * average_noun * bool(claim.query.text)
-        return probe if lesson.weights is None else probe + lesson.weights / scale_of(question).slope
-
-    def _moments(self, video: str, answer: Answer, leaders: Leaders) -> Iterator[Found]:
-        claim = answer.question.wanted
-        if claim is None or answer.question.unwanted:  # A model's spans would run over what is ruled out.
-            return answer.occurrences(leaders.bar)
-        spans = self._finder.search_in(video, replace(claim.query, within=answer.within))
-        tried = (span for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * leaders.top))
-        moments = _distinct(chain(answer.marked_right(), tried), answer, leaders)
-        return (found for found in moments if found.mark != WRONG)
-
-    @cached_property
-    def _index(self) -> "Index | None":
-        from momentlab.search.index import Index
-
-        with suppress(OSError):  # With no right or room to write it, every embedding is read instead.
-            return Index(self._finder.layout.local / "index", self._finder.catalogue.embeddings)
-        return None
+# A window's next moment, if it counts as one, and the most that any after it could have.
+Progress = tuple[Found | None, float]
 
 
-def _distinct(spans: Iterable[Span], answer: Answer, leaders: Leaders) -> Iterator[Found]:
+def best_moments(finder: Finder, shortlist: Shortlist, leaders: Leaders) -> list[tuple[str, Found]]:
+    """Whichever window could give the best moment is asked for one more, until none could."""
+    question = shortlist.question
+    slack = DIRECTION_SLACK if question.has_direction else SLACK
+    for batch in shortlist.batches(leaders.top):
+        queue = [
+            (-(peak + slack), video, number, _moments(finder, video, answer, leaders))
+            for number, (peak, video, answer) in enumerate(batch)
+        ]
+        heapq.heapify(queue)
+        while queue and -queue[0][0] >= leaders.bar:
+            _, video, number, moments = heapq.heappop(queue)
+            for found, hope in islice(moments, 1):
+                if found and found.mark != WRONG:
+                    leaders.add(video, found)
+                heapq.heappush(queue, (-hope, video, number, moments))
+        # The index knows little of what is unwanted, so its next windows may be the answer.
+        if leaders.is_full or not question.unwanted:
+            break
+    return leaders.moments
+
+
+def _moments(finder: Finder, video: str, answer: Answer, leaders: Leaders) -> Iterator[Progress]:
+    if finder.catalogue.replaced([video]):
+        return
+    answer = replace(answer, video=widened(answer.video))
+    claim = answer.question.wanted
+    if claim is None or answer.question.unwanted:  # A model's spans would run over what is ruled out.
+        yield from ((found, np.inf) for found in answer.occurrences(leaders.bar))
+        return
+    spans = finder.search_in(answer.video_id, answer.video, claim.query)
+    tried = (span for span, _ in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * leaders.top))
+    yield from _distinct(chain(answer.marked_right(), tried), answer, leaders.least_for_more)
+
+
+def _distinct(spans: Iterable[Span], answer: Answer, least_for_more: float) -> Iterator[Progress]:
     """The model's spans, less those that are only more of one already given, while any may still count."""
     given: list[tuple[slice, float]] = []
     rest = answer.odds.copy()
@@ -144,17 +94,15 @@ def _distinct(spans: Iterable[Span], answer: Answer, leaders: Leaders) -> Iterat
         steps = answer.video.steps_of(*span)
         found = answer.on(*span)
         neighbours = (odds for other, odds in given if not valley_between(answer.odds, floor, steps, other))
-        if found.odds > max(neighbours, default=-np.inf) + REAL_PEAK:
+        is_new = found.odds > max(neighbours, default=-np.inf) + REAL_PEAK
+        if is_new:
             given.append((steps, found.odds))
-            yield found
         rest[steps] = -np.inf
-        could_lead = rest.max() > max(leaders.bar, *(odds for _, odds in given))
-        if not could_lead and rest.max() + SLACK < leaders.bar_for_more:
+        could_lead = rest.max() > max(odds for _, odds in given)
+        hope = rest.max() + SLACK
+        yield found if is_new else None, hope
+        if not could_lead and hope < least_for_more:
             return
-
-
-def floor_of(curve: np.ndarray) -> float:
-    return float(np.percentile(curve, 5))
 
 
 def valley_between(curve: np.ndarray, floor: float, one: slice, other: slice) -> bool:

@@ -1,6 +1,6 @@
 """How well frames answer a question, as the log odds that they show it. docs/models.md has the method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +60,24 @@ USUALLY_DILUTED = 0.8  # In log odds: how far a span falls, when pooled with wha
 MOST_DILUTED = 1.25  # A short event in a still scene must not be lost.
 
 
+# A vector's product with each step. Steps are the last axis, so that many scenes can be weighed at once.
+Cosines = Callable[[np.ndarray], np.ndarray]
+
+
+class Elsewhere:
+    """How well one video does in the parts of it that have been weighed, for one question."""
+
+    def __init__(self) -> None:
+        self._best: dict[tuple[str | None, str], np.ndarray] = {}
+
+    def short_of_best(self, claim: Claim, doubt: str, lead: np.ndarray) -> np.ndarray:
+        """A lead below zero counts against a step only as far as its own video does better elsewhere."""
+        lacking = lead.clip(max=0)
+        key = (claim.query.text, doubt)
+        self._best[key] = np.maximum(self._best.get(key, -np.inf), lacking.max(axis=-1, keepdims=True))
+        return lacking - self._best[key]
+
+
 def scale_of(question: Question) -> Scale:
     claim = question.wanted
     if claim is None:
@@ -67,15 +85,24 @@ def scale_of(question: Question) -> Scale:
     return THING if claim.is_thing else SENTENCE if claim.query.text else PICTURE
 
 
-def step_odds(question: Question, video: Timeline, background: Background) -> np.ndarray:
+def step_odds(
+    question: Question, cosines: Cosines, background: Background, elsewhere: Elsewhere
+) -> np.ndarray:
     """A step that probably shows something unwanted is ruled out."""
-    parts = [-_claim_odds(claim, video, background) for claim in question.unwanted]
+    parts = [-_claim_odds(claim, cosines, background, elsewhere) for claim in question.unwanted]
     is_allowed = np.all([part > 0 for part in parts], axis=0)
     if question.wanted:
-        parts.append(_claim_odds(question.wanted, video, background))
+        parts.append(_claim_odds(question.wanted, cosines, background, elsewhere))
     # For all of them to hold, the chances that each fails add up.
     odds = -np.logaddexp.reduce(np.negative(parts))
     return np.where(is_allowed, odds.clip(min=RULED_OUT + 1), RULED_OUT)
+
+
+def scenes_around(steps: slice) -> slice:
+    """The steps that the odds of these depend on."""
+    first = max(steps.start // SCENE_STEPS - 1, 0)
+    last = (steps.stop - 1) // SCENE_STEPS + 1
+    return slice(first * SCENE_STEPS, (last + 1) * SCENE_STEPS)
 
 
 def span_odds(question: Question, video: Timeline, odds: np.ndarray, steps: slice) -> float:
@@ -89,33 +116,33 @@ def span_odds(question: Question, video: Timeline, odds: np.ndarray, steps: slic
     return in_context + USUALLY_DILUTED + _progress(claim, video, steps)
 
 
-def _claim_odds(claim: Claim, video: Timeline, background: Background) -> np.ndarray:
+def _claim_odds(claim: Claim, cosines: Cosines, background: Background, elsewhere: Elsewhere) -> np.ndarray:
     if not claim.query.text:
-        return PICTURE.odds(video.vectors @ claim.query.matched_vector)
+        return PICTURE.odds(cosines(claim.query.matched_vector))
     said = background.share_said(claim.words)
     if claim.is_thing:
-        [in_view] = _presence(claim, video, background)
+        [in_view] = _presence(claim, cosines, background)
         return THING.slope / LOGIT_SCALE * (in_view - IN_VIEW) + SAID_OF_THING * said
-    logits = LOGIT_SCALE * video.vectors @ claim.query.matched_vector
+    logits = LOGIT_SCALE * cosines(claim.query.matched_vector)
     generic = background.generic - np.interp(background.generic, GENERIC_LOGITS, LEFT_IN)
     odds = SENTENCE.odds((logits - generic) / LOGIT_SCALE) + SAID_OF_SENTENCE * said
-    return odds + sum(_doubts(claim, logits, video, background))
+    return odds + sum(_doubts(claim, logits, cosines, background, elsewhere))
 
 
 def _doubts(
-    claim: Claim, logits: np.ndarray, video: Timeline, background: Background
+    claim: Claim, logits: np.ndarray, cosines: Cosines, background: Background, elsewhere: Elsewhere
 ) -> Iterator[np.ndarray]:
     """The ways in which a frame can be like a sentence without showing it. None is above zero."""
     # An empty road is more like "a car passes" than like anything else, but for "an empty road".
     if claim.words.isdisjoint(sense_of("empty")):
-        yield LOOKS_EMPTY * _short_of_best(logits - background.emptiness)
+        yield LOOKS_EMPTY * elsewhere.short_of_best(claim, "empty", logits - background.emptiness)
     if not claim.nouns:
         return
-    nouns = _presence(claim, video, background)
-    yield MISSING_NOUN * (np.min([*map(_best_nearby, nouns)], axis=0) - IN_SCENE).clip(max=0)
+    nouns = _presence(claim, cosines, background)
+    yield MISSING_NOUN * (_best_nearby(nouns).min(axis=0) - IN_SCENE).clip(max=0)
     if not claim.subject:
         return
-    subject_gone = SUBJECT_GONE * _short_of_best(nouns[0] - OUT_OF_VIEW)
+    subject_gone = SUBJECT_GONE * elsewhere.short_of_best(claim, "subject", nouns[0] - OUT_OF_VIEW)
     yield subject_gone
     # Anyone at all is much like "a person is dancing".
     if claim.subject == "person":
@@ -124,23 +151,18 @@ def _doubts(
         yield ONLY_IDLING * (_best_nearby(lead) - LEAD_OVER_IDLING).clip(max=0)
 
 
-def _presence(claim: Claim, video: Timeline, background: Background) -> np.ndarray:
+def _presence(claim: Claim, cosines: Cosines, background: Background) -> np.ndarray:
     """For each noun and step, the noun's logit against all the everyday nouns together."""
-    return LOGIT_SCALE * np.stack(list(claim.nouns.values())) @ video.vectors.T - background.any_noun
-
-
-def _short_of_best(lead: np.ndarray) -> np.ndarray:
-    """A lead below zero counts against a step only as far as its own video does better elsewhere."""
-    lacking = lead.clip(max=0)
-    return lacking - lacking.max()
+    return LOGIT_SCALE * np.stack([*map(cosines, claim.nouns.values())]) - background.any_noun
 
 
 def _best_nearby(values: np.ndarray) -> np.ndarray:
     """Whoever stands at a table draws the model's eye from it, so the table may be seen before or after."""
-    blocks = np.maximum.reduceat(values, np.arange(0, len(values), SCENE_STEPS))
-    padded = np.pad(blocks, 1, mode="edge")
-    widened = np.maximum.reduce([padded[:-2], blocks, padded[2:]])
-    return widened[np.arange(len(values)) // SCENE_STEPS]
+    steps = np.arange(values.shape[-1])
+    scenes = np.maximum.reduceat(values, steps[::SCENE_STEPS], axis=-1)
+    padded = np.concatenate([scenes[..., :1], scenes, scenes[..., -1:]], axis=-1)
+    widened = np.maximum(np.maximum(padded[..., :-2], scenes), padded[..., 2:])
+    return widened[..., steps // SCENE_STEPS]
 
 
 def _in_context(claim: Claim, video: Timeline, odds: np.ndarray, steps: slice) -> float:
@@ -155,7 +177,7 @@ def _in_context(claim: Claim, video: Timeline, odds: np.ndarray, steps: slice) -
 
 
 def _progress(claim: Claim, video: Timeline, steps: slice) -> float:
-    frames = video.vectors[steps]
+    frames = video.vectors[steps].astype(np.float32)
     half = len(frames) // 2
     direction = claim.query.direction_in(frames) if half else None
     if direction is None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import chain, islice
@@ -16,12 +16,15 @@ from momentlab.models.query import UNMATCHED
 from momentlab.models.vectors import logit, sigmoid
 from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder, check_sentences
+from momentlab.search.indexing import is_small, open_index
 from momentlab.search.moments import WEAK, Match
 from momentlab.search.question import Claim, Question
-from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, Ranker, floor_of, valley_between
+from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, best_moments, valley_between
 from momentlab.search.relevance import scale_of
 from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
+from momentlab.search.shortlist import Shortlist
 from momentlab.search.weigher import Found, Weigher
+from momentlab.search.windows import floor_of
 from momentlab.storage.marks import read_marks
 
 LEAST_PROBABILITY = 0.025  # Below this a ranked search is sure enough to leave a moment out.
@@ -52,8 +55,13 @@ class Searcher:
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
         self._catalogue = finder.catalogue
-        self._weigher = Weigher(finder.results, finder.layout, finder.timeline_of)
-        self._ranker = Ranker(finder, self._weigher)
+
+    @cached_property
+    def _weigher(self) -> Weigher:
+        finder = self.finder
+        durations = [self._catalogue.durations[video] for video in self._catalogue.ids]
+        index = None if is_small(durations) else open_index(finder.results, finder.layout)
+        return Weigher(finder.results, finder.layout, finder.timeline_of, index)
 
     def read(self, queries: Sequence[str] | Image.Image, without: Sequence[str] = ()) -> list[Question]:
         check_sentences(without)
@@ -102,7 +110,8 @@ class Searcher:
         least = doubt.needed_for(asked)
         # Where a video shows the thing more plainly, its other moments get no benefit of the doubt.
         leaders = Leaders(wishes.top, least, least_for_more=max(least, asked))
-        for video, found in self._ranker.best(question, lesson, parts, leaders):
+        shortlist = Shortlist(self._catalogue, self._weigher, question, lesson, parts)
+        for video, found in best_moments(self.finder, shortlist, leaders):
             yield self._match(question, video, found, doubt.weighed(found.odds))
 
     def _all(
@@ -114,7 +123,7 @@ class Searcher:
         answers: list[list[Match]] = [[] for _ in questions]
         for video, within in progress(parts.items(), "search", len(parts), "video"):
             for question, lesson, matches in zip(questions, lessons, answers, strict=True):
-                answer = self._weigher.answer(question, lesson, catalogue.ids[video], within)
+                answer = self._weigher.answer(question, lesson, catalogue.ids[video]).part(within)
                 matches += [
                     self._match(question, video, one, one.odds) for one in answer.occurrences(least_odds)
                 ]
@@ -148,10 +157,10 @@ class Searcher:
         replaced = self._catalogue.replaced(parts)
         matches = []
         for video in sorted(parts.keys() - replaced):
-            query = replace(question.wanted.query, within=parts[video])
+            query = question.wanted.query
             timeline = self.finder.timeline(video)
             curve = self.finder.curve(video, query)
-            spans = self.finder.search_in(video, query)
+            spans = self.finder.search_in(self._catalogue.ids[video], timeline.within(parts[video]), query)
             floor = floor_of(curve)
             given: list[slice] = []
             for (start, end), confidence in islice(spans, SPANS_TRIED_FOR_EACH_RESULT * wishes.top):
@@ -166,7 +175,7 @@ class Searcher:
     def _setting(self) -> Setting:
         # Ids are hashes, so the lowest are a random sample that does not depend on names.
         sample = sorted(self._catalogue.by_id)
-        videos = map(self.finder.timeline_of, sample[:SAMPLED_VIDEOS])
+        videos = map(self._weigher.timeline, sample[:SAMPLED_VIDEOS])
         said = Counter(chain.from_iterable(map(self._weigher.words_about, sample[:SAMPLED_FOR_WORDS])))
         repeated = frozenset(word for word, count in said.items() if count > 1)  # Once may be a slip.
         return Setting(videos, self._weigher.rivals.nouns, repeated)

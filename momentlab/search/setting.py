@@ -15,6 +15,7 @@ from momentlab.models.vectors import standardise, unit
 from momentlab.search.question import Question
 
 SAMPLED_VIDEOS = 32
+SAMPLED_STEPS = 256
 SAMPLED_FOR_WORDS = 128
 # For how much at home a thing is, the weight of odds that are below even.
 AT_HOME = (-0.35, -0.2, 0.1)
@@ -44,7 +45,9 @@ class Setting:
         self._said = said
         self._average_noun = nouns.mean(axis=0)
         self._nouns = unit(nouns - self._average_noun)
-        self._usual = LOGIT_SCALE * nouns @ np.mean([video.vectors.mean(axis=0) for video in videos], axis=0)
+        samples = (video.vectors[:: 1 + len(video) // SAMPLED_STEPS] for video in videos)
+        means = [sample.mean(axis=0, dtype=np.float32) for sample in samples]
+        self._usual = LOGIT_SCALE * nouns @ np.mean(means, axis=0)
 
     def doubt(self, question: Question) -> Doubt:
         claim = question.wanted

@@ -1,8 +1,8 @@
 """Putting questions to a library's videos, one at a time. No answer depends on the other videos."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from momentlab.models.negation import Reading, read_negation
 from momentlab.models.query import Query, make_queries
 from momentlab.models.timeline import Timeline
 from momentlab.models.vectors import softmax
-from momentlab.search.background import Background, Remark
+from momentlab.search.background import Background, Remark, logits_of
 from momentlab.search.feedback import Lesson, MarkedSpan, Variation, learn
+from momentlab.search.index import Index, widened
 from momentlab.search.occurrences import stretches
 from momentlab.search.question import Claim, Question, nouns_of
-from momentlab.search.relevance import RULED_OUT, span_odds, step_odds
+from momentlab.search.relevance import RULED_OUT, Elsewhere, scenes_around, span_odds, step_odds
 from momentlab.storage.journal import Record
 from momentlab.storage.layout import Layout
 from momentlab.storage.marks import RIGHT, WRONG, marks_on
@@ -29,6 +30,7 @@ from momentlab.storage.results import Results
 from momentlab.storage.tables import read_rows
 
 KEPT_STEPS = 1 << 22
+KEPT_REMARKS = 4096  # Videos'.
 KEPT_TEXTS = 4096
 SAMPLED_VIDEOS = 64
 SAMPLED_STEPS = 64
@@ -55,7 +57,12 @@ class Answer:
     video_id: str
     video: Timeline
     odds: np.ndarray  # Of each step.
-    within: Span | None = None  # The part of the video that these are of.
+
+    def part(self, span: Span | None) -> "Answer":
+        if span is None:
+            return self
+        steps = self.video.steps_of(*span)
+        return replace(self, video=self.video.part(steps.start, steps.stop), odds=self.odds[steps])
 
     @property
     def peak(self) -> float:
@@ -86,17 +93,29 @@ class Answer:
 
 
 class Weigher:
-    def __init__(self, results: Results, layout: Layout, timeline_of: Callable[[str], Timeline]) -> None:
-        """`timeline_of` takes a video's id."""
+    def __init__(
+        self,
+        results: Results,
+        layout: Layout,
+        timeline_of: Callable[[str], Timeline],
+        index: Index | None = None,
+    ) -> None:
+        """`timeline_of` takes a video's id. With an index it is not needed."""
+        self.index = index
+        self.timeline = index.timeline if index else timeline_of
         self._results = results
-        self._timeline_of = timeline_of
         self._encoder = encoder_of(results, layout)
         self._backgrounds: LRUCache[str, Background] = LRUCache(KEPT_STEPS, lambda one: len(one.generic))
+        self._remarks = lru_cache(KEPT_REMARKS)(self._read_remarks)
         self._vectors: LRUCache[str, np.ndarray] = LRUCache(KEPT_TEXTS)
 
     @cached_property
     def rivals(self) -> Rivals:
         return Rivals(self._encoder, ())
+
+    @cached_property
+    def average_noun(self) -> np.ndarray:
+        return self.rivals.nouns.mean(axis=0)
 
     def read(self, sentences: Sequence[str], without: Sequence[str] = ()) -> list[Question]:
         readings = [read_negation(sentence) for sentence in sentences]
@@ -119,19 +138,29 @@ class Weigher:
         spans = chain.from_iterable(self._marked_spans(question, *pair) for pair in by_video.items())
         return Lesson(*learn(list(spans), self._variation), by_video) if by_video else Lesson()
 
-    def answer(self, question: Question, lesson: Lesson, video_id: str, within: Span | None = None) -> Answer:
-        video = self._timeline_of(video_id)
-        odds = step_odds(question, video, self._background(video_id, video))
-        if lesson.marks:
-            taught = (odds + lesson.correction(video.vectors)).clip(min=RULED_OUT + 1)
-            for mark in lesson.marks.get(video_id, []):
-                steps = video.steps_of(mark["start_seconds"], mark["end_seconds"])
-                if mark["verdict"] == RIGHT:
-                    taught[steps] = np.maximum(taught[steps], MARKED_RIGHT)
-            odds = np.where(odds > RULED_OUT, taught, RULED_OUT)
-        if within:
-            odds = odds[video.steps_of(*within)]
-        return Answer(question, lesson, video_id, video.within(within), odds, within)
+    def answer(self, question: Question, lesson: Lesson, video_id: str) -> Answer:
+        video = widened(self.timeline(video_id))
+        if video_id not in self._backgrounds:
+            logits = self.index.logits(video_id) if self.index else logits_of(video.vectors, self.rivals)
+            self._backgrounds[video_id] = Background.of(video, logits, self._remarks(video_id))
+        odds = step_odds(question, video.vectors.dot, self._backgrounds[video_id], Elsewhere())
+        return Answer(
+            question, lesson, video_id, self.timeline(video_id), _taught(odds, lesson, video_id, video)
+        )
+
+    def near(
+        self, question: Question, lesson: Lesson, video_id: str, span: Span, elsewhere: Elsewhere
+    ) -> Answer:
+        """The answer of one span. With an index, only the scenes around it are read."""
+        if not self.index:
+            return self.answer(question, lesson, video_id).part(span)
+        whole = self.timeline(video_id)
+        steps = scenes_around(whole.steps_of(*span))
+        stored = whole.part(steps.start, steps.stop)
+        video = widened(stored)
+        background = Background.of(video, self.index.logits(video_id)[steps], self._remarks(video_id))
+        odds = _taught(step_odds(question, video.vectors.dot, background, elsewhere), lesson, video_id, video)
+        return Answer(question, lesson, video_id, stored, odds).part(span)
 
     def words_about(self, video_id: str) -> set[str]:
         """All that its captions and detections speak of."""
@@ -142,7 +171,7 @@ class Weigher:
     ) -> Iterator[MarkedSpan]:
         answer = self.answer(question, Lesson(), video_id)
         frames = answer.video.vectors
-        usual = frames.mean(axis=0)
+        usual = frames.mean(axis=0, dtype=np.float32)
         for mark in marks:
             span = (mark["start_seconds"], mark["end_seconds"])
             steps = answer.video.steps_of(*span)
@@ -152,9 +181,9 @@ class Weigher:
     @cached_property
     def _variation(self) -> Variation:
         # Ids are hashes, so the lowest are a random sample.
-        videos = map(self._timeline_of, sorted(self._embedded)[:SAMPLED_VIDEOS])
+        videos = map(self.timeline, sorted(self._embedded)[:SAMPLED_VIDEOS])
         samples = [video.vectors[:: 1 + len(video) // SAMPLED_STEPS] for video in videos]
-        return Variation.of(np.concatenate(samples))
+        return Variation.of(np.concatenate(samples, dtype=np.float32))
 
     def _claims(self, texts: Sequence[str]) -> dict[str, Claim]:
         nouns = {text: nouns_of(text) for text in texts}
@@ -184,14 +213,9 @@ class Weigher:
     def _everyday(self) -> dict[str, np.ndarray]:
         return dict(zip(map(photo_of, starter_nouns()), self.rivals.nouns, strict=True))
 
-    def _background(self, video_id: str, video: Timeline) -> Background:
-        if video_id not in self._backgrounds:
-            self._backgrounds[video_id] = Background.of(video, self.rivals, self._remarks(video_id))
-        return self._backgrounds[video_id]
-
-    def _remarks(self, video_id: str) -> list[list[Remark]]:
-        captions = _read_remarks(self._captioned.get(video_id), "caption")
-        return [captions, _read_remarks(self._detected.get(video_id), "label")]
+    def _read_remarks(self, video_id: str) -> list[list[Remark]]:
+        captions = _remarks_in(self._captioned.get(video_id), "caption")
+        return [captions, _remarks_in(self._detected.get(video_id), "label")]
 
     @cached_property
     def _embedded(self) -> dict[str, Path]:
@@ -206,6 +230,18 @@ class Weigher:
         return self._results.parts("detections") if self._results.has("detections") else {}
 
 
-def _read_remarks(path: Path | None, column: str) -> list[Remark]:
+def _taught(odds: np.ndarray, lesson: Lesson, video_id: str, video: Timeline) -> np.ndarray:
+    if not lesson.marks:
+        return odds
+    taught = (odds + lesson.correction(video.vectors)).clip(min=RULED_OUT + 1)
+    for mark in lesson.marks.get(video_id, []):
+        is_inside = mark["start_seconds"] < video.edges[-1] and mark["end_seconds"] > video.edges[0]
+        if mark["verdict"] == RIGHT and is_inside:
+            steps = video.steps_of(mark["start_seconds"], mark["end_seconds"])
+            taught[steps] = np.maximum(taught[steps], MARKED_RIGHT)
+    return np.where(odds > RULED_OUT, taught, RULED_OUT)
+
+
+def _remarks_in(path: Path | None, column: str) -> list[Remark]:
     rows = read_rows(path, ["time_seconds", column]) if path else []
-    return [(row["time_seconds"], SYNONYMS.get(row[column], row[column] or "")) for row in rows]
+    return sorted((row["time_seconds"], SYNONYMS.get(row[column], row[column] or "")) for row in rows)

@@ -18,6 +18,10 @@ def collect_less_often() -> None:
     gc.set_threshold(100_000)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def identify(pid: int) -> Process:
     import psutil
 

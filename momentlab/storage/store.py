@@ -67,6 +67,11 @@ class Store:
         """Tell `gc` what a run is filling, until the table is assembled."""
         write_text(self._plan, "\n".join(slot.stem for slot in slots))
 
+    def plan_more(self, slots: Iterable[Slot]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with self._plan.open("a") as plan:
+            plan.writelines(f"\n{slot.stem}" for slot in slots)
+
     def planned(self) -> set[str]:
         return {stem for path in self._folder.glob("*.plan") for stem in path.read_text().split()}
 
@@ -82,6 +87,11 @@ class Store:
     def files(self, slots: Iterable[Slot]) -> dict[str, Path]:
         present = self._by_stem()
         return {slot.video_id: present[slot.stem] for slot in slots}
+
+    def found(self, slots: Iterable[Slot]) -> dict[str, Path]:
+        """The files of those that are filled."""
+        present = self._by_stem()
+        return {slot.video_id: present[slot.stem] for slot in slots if slot.stem in present}
 
     def assemble(self, files: Iterable[Path], notes: Mapping[str, Any]) -> None:
         with replacing(self._output) as scratch:

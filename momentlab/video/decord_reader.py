@@ -14,16 +14,12 @@ from PIL import Image
 from momentlab.errors import MomentlabError
 from momentlab.video.colour import has_plain_colours
 from momentlab.video.geometry import Geometry, GeometryTracker, fit
-from momentlab.video.opening import UnreadableError
+from momentlab.video.opening import DistrustError
 from momentlab.video.reader import DecodedFrame, Video
 from momentlab.video.recording import Recording
 
 CONTAINERS = ("mov", "matroska")
 CODECS = ("h264", "hevc", "vp8", "vp9")
-
-
-class DistrustError(UnreadableError):
-    """The message says why the file has to go to PyAV."""
 
 
 def decord_frames(video: Video, long_side: int) -> Iterator[DecodedFrame]:

@@ -27,6 +27,10 @@ class UnreadableError(Exception):
     """The fault is in the file. The message is the reason, in plain words."""
 
 
+class DistrustError(UnreadableError):
+    """A quick way of reading is not safe for this file. The message says why."""
+
+
 class SystemReadError(OSError):
     """The fault is in the disk, the network or the memory, so another try may succeed."""
 
@@ -107,6 +111,10 @@ class Demuxer:
 
     def close(self) -> None:
         self.container.close()
+
+    def track_like(self, stream: av.VideoStream) -> av.VideoStream:
+        """The same track as that of another demuxer of this file."""
+        return next(own for own in self.container.streams.video if own.index == stream.index)
 
     def seek(self, stamp_seconds: float) -> bool:
         """Go to a key frame at or before that time on the file's own clock."""

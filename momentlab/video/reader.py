@@ -5,15 +5,17 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import av
 from PIL import Image
 
 from momentlab import limits
+from momentlab.video.coded import Coded, Group, groups_of
 from momentlab.video.colour import to_rgb
 from momentlab.video.containers import PICTURE_DEMUXERS
 from momentlab.video.geometry import QUARTER_TURNS, Geometry, GeometryTracker, check_size, fit
-from momentlab.video.opening import ByteRange, Demuxer, UnreadableError, open_file
+from momentlab.video.opening import ByteRange, Demuxer, DistrustError, UnreadableError, open_file
 from momentlab.video.recording import CLOCK_JUMP_SECONDS, Recording
 from momentlab.video.tracks import STILL_REASON
 from momentlab.video.transport_stream import recording_ranges
@@ -26,12 +28,31 @@ _known_ranges: dict[tuple[Path, int, int], list[tuple[int, int]]] = {}
 
 
 @dataclass(frozen=True)
-class DecodedFrame:
-    """Making a picture of a frame costs time, so that is left until one is wanted."""
-
+class Frame:
     start_seconds: float
     end_seconds: float
+
+
+@dataclass(frozen=True)
+class DecodedFrame(Frame):
+    """Making a picture of a frame costs time, so that is left until one is wanted."""
+
     picture: Callable[[], Image.Image]
+
+
+@dataclass(frozen=True)
+class CodedFrame(Frame):
+    """One that has not been decoded. The nearer it is to its key frame, the less that takes."""
+
+    coded: Coded
+    group: Group
+    since_key_seconds: float
+    key_interval_seconds: float
+
+
+AnyFrame = TypeVar("AnyFrame", bound=Frame)
+# A frame's time on the file's clock, how long it is on screen, and what makes it from its start and end.
+Stamped = tuple[float | None, float, Callable[[float, float], AnyFrame]]
 
 
 @dataclass(frozen=True)
@@ -44,11 +65,12 @@ class Segment:
 
 
 class Video:
-    """Call `frames` once. It fills in `segments` as it goes, and `problem` at the end."""
+    """Call `frames` or `coded_frames` once. It fills in `segments` as it goes, and `problem` at the end."""
 
     def __init__(self, content: ByteRange, long_side: int, on_progress: Callable[[], None]) -> None:
         self.problem: str | None = None  # Why some of the video could not be read.
         self.segments: list[Segment] = []
+        self.on_progress = on_progress
         self._long_side = long_side
         self._is_damaged = False
         self._has_sought = False
@@ -69,14 +91,30 @@ class Video:
             self._has_sought = self.recording.demuxer.seek(origin + seconds)
         return self._has_sought
 
-    def frames(self, per_second: float | None = None, threads: int = 0) -> Iterator[DecodedFrame]:
-        """Every frame. Given the rate of sampling, it may leave out those that no sample needs."""
+    def frames(self, threads: int = 0) -> Iterator[DecodedFrame]:
+        """Every frame. 0 leaves the number of threads to FFmpeg."""
+        return self._read(partial(self._decoded, threads=threads))
+
+    def coded_frames(self) -> Iterator[CodedFrame]:
+        """Every frame, from the packets alone. It may raise DistrustError at any point."""
+        if self._is_joined:
+            raise DistrustError("it is several recordings joined")
+        return self._read(_coded)
+
+    def picture_of(self, frame: av.VideoFrame, geometry: Geometry) -> Image.Image:
+        check_size(frame.width, frame.height)
+        size = (round(frame.width * geometry.sample_aspect_ratio), frame.height)
+        picture = to_rgb(frame, *fit(size, self._long_side))
+        self.size = size[::-1] if geometry.transpose in QUARTER_TURNS else size
+        return picture if geometry.transpose is None else picture.transpose(geometry.transpose)
+
+    def _read(self, stamped: Callable[[Recording], Iterator[Stamped[AnyFrame]]]) -> Iterator[AnyFrame]:
         count = 0
-        last = None
+        last: AnyFrame | None = None
         recording: Recording | None = self.recording
         declared_seconds = self.recording.declared_seconds
         while recording:
-            for frame in self._timed(recording, last, per_second, threads):
+            for frame in self._timed(recording, stamped(recording), last):
                 count += 1
                 last = frame
                 yield frame
@@ -118,15 +156,20 @@ class Video:
         if len(reasons) == len(ranges):
             raise reasons[0]
 
-    def _timed(
-        self, recording: Recording, last: DecodedFrame | None, per_second: float | None, threads: int
-    ) -> Iterator[DecodedFrame]:
-        """The frames of one recording, on a clock that goes on from `last` and never turns back."""
+    def _decoded(self, recording: Recording, threads: int) -> Iterator[Stamped[DecodedFrame]]:
         geometry = GeometryTracker(recording.stream)
+        for frame, stamp in recording.frames(threads):
+            picture = partial(self.picture_of, frame, geometry.follow(frame, recording.decoder))
+            yield stamp, recording.seconds_on_screen(frame.duration), partial(DecodedFrame, picture=picture)
+
+    def _timed(
+        self, recording: Recording, frames: Iterator[Stamped[AnyFrame]], last: Frame | None
+    ) -> Iterator[AnyFrame]:
+        """The frames of one recording, on a clock that goes on from `last` and never turns back."""
         may_leap = recording.clock_may_jump and not self._has_sought
         origin = None if last else recording.first_stamp_seconds
         segment = None
-        for frame, stamp in recording.frames(per_second, threads):
+        for stamp, seconds_on_screen, make in frames:
             earliest = last.start_seconds if last else 0.0
             expected = last.end_seconds if last else 0.0
             start = expected
@@ -143,17 +186,8 @@ class Video:
                     self.segments.append(segment)
             _check_duration(start)
             start = max(start, earliest)
-            picture = partial(self._picture, frame, geometry.follow(frame, recording.decoder))
-            last = DecodedFrame(start, start + recording.seconds_on_screen(frame), picture)
-            yield last
-
-    def _picture(self, frame: av.VideoFrame, geometry: Geometry) -> Image.Image:
-        check_size(frame.width, frame.height)
-        self.size = (round(frame.width * geometry.sample_aspect_ratio), frame.height)
-        picture = to_rgb(frame, *fit(self.size, self._long_side))
-        if geometry.transpose in QUARTER_TURNS:
-            self.size = self.size[::-1]
-        return picture if geometry.transpose is None else picture.transpose(geometry.transpose)
+            last = frame = make(start, start + seconds_on_screen)
+            yield frame
 
 
 @contextmanager
@@ -164,6 +198,20 @@ def open_video(path: Path, long_side: int, on_progress: Callable[[], None] = lam
     """
     with open_file(path) as content, closing(Video(content, long_side, on_progress)) as video:
         yield video
+
+
+def _coded(recording: Recording) -> Iterator[Stamped[CodedFrame]]:
+    seconds, ticks = recording.time_base.as_integer_ratio()
+    for group in groups_of(recording):
+        for coded in group.shown:
+            make = partial(
+                CodedFrame,
+                coded=coded,
+                group=group,
+                since_key_seconds=(coded.pts - group.coded[0].pts) * seconds / ticks,
+                key_interval_seconds=group.key_interval * seconds / ticks,
+            )
+            yield coded.pts * seconds / ticks, coded.duration * seconds / ticks, make
 
 
 def _ranges(content: ByteRange, on_progress: Callable[[], None]) -> list[tuple[int, int]]:

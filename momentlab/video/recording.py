@@ -2,6 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from itertools import chain
 
 import av
 
@@ -54,17 +57,21 @@ class Recording:
     def clock_may_jump(self) -> bool:
         return av.format.Flags.ts_discont in av.format.Flags(self.container.format.flags)
 
-    def frames(self, per_second: float | None, threads: int) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    @cached_property
+    def time_base(self) -> Fraction:
+        return self.stream.time_base or Fraction(1, av.time_base)
+
+    @cached_property
+    def usual_frame_seconds(self) -> float:
+        return 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
+
+    def frames(self, threads: int) -> Iterator[tuple[av.VideoFrame, float | None]]:
         """Each frame, with its time in seconds on the file's own clock if it has one."""
-        if not self._has_steady_rate():
-            per_second = None
         # AVI stores no presentation times. FFmpeg's guesses are out of order when frames are reordered.
         decoding_stamps: deque[float | None] = deque()
-        for packet in self._packets():
+        for packet in chain(self.packets(), [None]):  # The last drains the decoder.
             if packet and self.demuxer.name == "avi":
                 decoding_stamps.append(None if packet.dts is None else float(packet.dts * packet.time_base))
-            if per_second:
-                self.decoder.skip_frame = "DEFAULT" if self._is_near_sample(packet, per_second) else "NONREF"
             for frame in self._decode(packet, threads):
                 self.demuxer.is_damaged |= frame.is_corrupt
                 frame.time_base = self.stream.time_base
@@ -72,18 +79,20 @@ class Recording:
                     frame.pts = None
                 yield frame, decoding_stamps.popleft() if decoding_stamps else frame.time
 
-    def seconds_on_screen(self, frame: av.VideoFrame) -> float:
-        if frame.duration and frame.time_base:
-            return float(frame.duration * frame.time_base)
-        return 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
+    def seconds_on_screen(self, duration: int | None) -> float:
+        return float(duration * self.time_base) if duration else self.usual_frame_seconds
+
+    def changes_parameters(self, packet: av.Packet | None) -> bool:
+        """Whether a new H.264 sequence starts here. Give it every packet."""
+        earlier = self._parameters
+        self._parameters = self._sequence_parameters(packet) or earlier
+        return earlier not in (None, self._parameters)
 
     def _decode(self, packet: av.Packet | None, threads: int) -> Iterator[av.VideoFrame]:
         # FFmpeg's H.264 decoder would keep the old colour tags and range where the new sequence has none.
-        parameters = self._sequence_parameters(packet)
-        if parameters and self._parameters not in (None, parameters):
+        if self.changes_parameters(packet):
             yield from self.demuxer.decode(self.decoder, None)
             self.decoder = av.CodecContext.create("h264", "r")
-        self._parameters = parameters or self._parameters
         if not self.decoder.is_open:
             self.decoder.thread_type = "AUTO"
             self.decoder.thread_count = threads
@@ -98,29 +107,8 @@ class Recording:
         units = {unit[0] & 0x1F: unit for unit in bytes(packet).split(b"\0\0\1") if unit}
         return units[H264_SPS].rstrip(b"\0") if units.keys() >= {H264_IDR, H264_SPS, H264_PPS} else None
 
-    def _has_steady_rate(self) -> bool:
-        """Whether a packet alone says when its frame is on screen."""
-        stream = self.stream
-        if self.demuxer.name != "mov" or stream.codec_context.name not in ("h264", "hevc"):
-            return False
-        if self.first_stamp_seconds is None or not (
-            stream.duration and stream.time_base and stream.base_rate
-        ):
-            return False
-        return abs(stream.duration * stream.time_base * stream.base_rate - stream.frames) < 1.5
-
-    def _is_near_sample(self, packet: av.Packet | None, per_second: float) -> bool:
-        """If not, its frame is decoded only if others refer to it. About half do not."""
-        if packet is None or packet.pts is None or not packet.duration:
-            return True
-        start = float(packet.pts * packet.time_base) - (self.first_stamp_seconds or 0)
-        duration = float(packet.duration * packet.time_base)
-        from_sample = abs((start + duration / 2) * per_second % 1 - 0.5) / per_second
-        track_seconds = float((self.stream.duration or 0) * packet.time_base)
-        return from_sample < 1.5 * duration or start > track_seconds - 0.5
-
-    def _packets(self) -> Iterator[av.Packet | None]:
-        """Those of the picture track, and then None to drain the decoder."""
+    def packets(self) -> Iterator[av.Packet]:
+        """Those of the picture track."""
         previous = None
         since_flag = None  # Packets since one was flagged corrupt, while a join may yet explain it.
         for packet in self.demuxer.packets():
@@ -141,7 +129,6 @@ class Recording:
             previous = packet
             yield packet
         self.demuxer.is_damaged |= since_flag is not None
-        yield None
 
     def _is_join(self, previous: av.Packet, packet: av.Packet) -> bool:
         """Whether a transport stream's counter breaks here because another recording begins."""

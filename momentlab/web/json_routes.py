@@ -12,6 +12,7 @@ from momentlab.models.training.checkpoints import read_about
 from momentlab.params_file import load_params
 from momentlab.stages import STAGES, TABLES
 from momentlab.storage.layout import LABEL_VIEWS
+from momentlab.storage.so_far import notice_of
 from momentlab.storage.sql import select
 from momentlab.storage.tables import Row, read_rows
 from momentlab.web import schemas, sql_console
@@ -32,7 +33,8 @@ def library(site: TheSite) -> Any:
     """What the workspace holds."""
     layout = site.workspace.layout
     results = site.workspace.results()
-    rows = site.workspace.media().videos.values() if results.has("videos") else []
+    searchable = site.workspace.searchable()
+    rows = site.workspace.media().videos.values() if searchable.has("videos") else []
     lengths = [row["duration_seconds"] for row in rows if row["status"] != "skipped"]
     labelled = results.has("pseudo_labels")
     views = [*LABEL_VIEWS * labelled, *["marks"] * results.has("videos")]
@@ -40,6 +42,8 @@ def library(site: TheSite) -> Any:
         "name": layout.root.name,
         "videos": len(lengths),
         "seconds": sum(lengths),
+        "is_searchable": searchable.has("embeddings"),
+        "unfinished": notice_of(searchable, layout),
         "tables": sorted([*filter(results.has, TABLES), *views, *results.user_tables]),
         "suggestions": [row["query"] for row in select(results, layout, SUGGESTIONS)] if labelled else [],
     }
@@ -48,7 +52,7 @@ def library(site: TheSite) -> Any:
 @router.get("/videos", response_model=schemas.Videos)
 def videos(site: TheSite, containing: str = "", offset: Place = 0, most: Count = 48) -> Any:
     """A page of the library's files."""
-    rows = site.workspace.media().videos.values() if site.workspace.results().has("videos") else []
+    rows = site.workspace.media().videos.values() if site.workspace.searchable().has("videos") else []
     found = [row for row in rows if containing.strip().casefold() in row["video"].casefold()]
     return {"total": len(found), "videos": found[offset : offset + most]}
 
@@ -148,7 +152,7 @@ def runs(site: TheSite) -> Any:
     params = load_params(site.workspace.layout.params)
     trained = [read_about(results.file(name)) for name in ("model", "carl") if results.has(name)]
     return {
-        "running": status.running,
+        "running": status.progress,
         "stages": {
             name: status.stale.get(name, []) if stage.is_on(params) else None
             for name, stage in STAGES.items()

@@ -17,6 +17,8 @@ class Library(BaseModel):
     name: str
     videos: int
     seconds: float
+    is_searchable: bool
+    unfinished: str | None  # During a first run, how many videos remain.
     tables: list[str]
     suggestions: list[str]
 

@@ -1,30 +1,28 @@
 """frames: a few small pictures from each second of each video, and the `videos` table."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from momentlab import limits as limits
 from momentlab.console import progress, say
 from momentlab.errors import MomentlabError, TransientError
 from momentlab.library.listing import videos_folder
 from momentlab.storage.hashes import Hashes, signature
-from momentlab.storage.processes import identify as identify
+from momentlab.storage.processes import usable_cores
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, write_table
 from momentlab.tasks.frames.decoder_pool import DecoderPool
-from momentlab.tasks.frames.decoding import (
-    Request,
-    postpone,
-)
-from momentlab.tasks.frames.decoding import decode as decode
-from momentlab.tasks.frames.decoding import prepare_process as prepare_process
-from momentlab.tasks.frames.decoding import skip as skip
+from momentlab.tasks.frames.decoding import Request, postpone
 from momentlab.tasks.frames.recording_times import with_recording_times
 from momentlab.tasks.shared import imported_features
 from momentlab.tasks.shared.job import Job
+
+MOST_THREADS = 8  # For one file. Each holds a few whole frames.
 
 
 def fill(job: Job, slots: Sequence[Slot]) -> None:
@@ -40,12 +38,12 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
     folder = videos_folder(job.layout)
     hashes = Hashes(job.layout)
     changed: list[str] = []
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     workers = min(len(slots), cores)
-    # With many files, a decoder's own threads only get in the way.
-    threads = 1 if len(slots) > 4 * cores else 0
+    # A few files may be of very different lengths, so each gets more than its share of the cores.
+    threads = min(cores, MOST_THREADS, math.ceil(2 * cores / len(slots)))
 
-    def read(slot: Slot) -> int:
+    def read(slot: Slot) -> Slot:
         file = files[slot.video_id]
         path = folder / os.fsdecode(file["path"])
         request = Request(path, [], slot, job.params.frames, threads)
@@ -60,16 +58,40 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
             is_done = is_as_scanned and decoders.run(request)
         if not is_done:
             changed.append(file["video"])
-        return file["size_bytes"]
+        return slot
 
-    total_bytes = sum(files[slot.video_id]["size_bytes"] for slot in slots)
-    with DecoderPool(workers) as decoders, progress(None, "frames", total_bytes, "B") as bar:
-        for size_bytes in decoders.threads.map(read, slots):
-            bar.update(size_bytes)
+    sizes = {slot.video_id: files[slot.video_id]["size_bytes"] for slot in slots}
+    with DecoderPool(workers) as decoders, progress(None, "frames", sum(sizes.values()), "B") as bar:
+        futures = [decoders.threads.submit(read, slot) for slot in slots]
+        decoded = _in_batches(futures)
+        if job.embeds_too and "imported" not in notes(job):
+            from momentlab.tasks.frames.alongside import embed_alongside, frames_header
+
+            embed_alongside(job, frames_header(job, notes(job)), decoded, sizes, bar.update)
+        for batch in decoded:
+            bar.update(sum(sizes[slot.video_id] for slot in batch))
+        for future in futures:
+            future.result()
     if changed:
         raise TransientError(
             f"{changed[0]} changed or vanished after the scan. Run again to pick up the change."
         )
+
+
+def _in_batches(futures: Iterable[Future[Slot]]) -> Iterator[list[Slot]]:
+    """In order, and as many at a time as are done."""
+    waiting = deque(futures)
+    while waiting:
+        batch = [waiting.popleft().result()]
+        while waiting and waiting[0].done():
+            batch.append(waiting.popleft().result())
+        yield batch
+
+
+def rows_of_videos(job: Job, facts: Mapping[str, Row]) -> list[Row]:
+    """`facts` are the notes of each video's part."""
+    rows = [file | facts.get(file["video_id"], {"status": "skipped"}) for file in job.rows("files")]
+    return with_recording_times(rows, job)
 
 
 def notes(job: Job) -> dict[str, Any]:
@@ -81,8 +103,7 @@ def notes(job: Job) -> dict[str, Any]:
 def finish(job: Job, parts: Mapping[str, Path]) -> dict[str, Path]:
     """Write a row for every file that was found, and return the parts of those that could be read."""
     facts = {video_id: read_notes(path) for video_id, path in parts.items()}
-    rows = [file | facts.get(file["video_id"], {"status": "skipped"}) for file in job.rows("files")]
-    rows = with_recording_times(rows, job)
+    rows = rows_of_videos(job, facts)
     troubled = [row for row in rows if row["status"] != "ok"]
     for row in troubled[:10]:
         say(f"frames: {row['video']}: {row['status']}, {row['reason']}")

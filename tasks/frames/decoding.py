@@ -1,7 +1,6 @@
 """Decoding one video into the store. This runs in a child process, which is expendable."""
 
 import errno
-import faulthandler
 import io
 import os
 import signal
@@ -9,12 +8,12 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from momentlab import limits
+from PIL import Image
+
 from momentlab.console import say
 from momentlab.params import Frames
 from momentlab.storage.hashes import signature
@@ -22,15 +21,19 @@ from momentlab.storage.processes import Process, exit_with
 from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row
 from momentlab.tasks.frames.recording_times import note_stated_time
+from momentlab.tasks.frames.watchdog import Watchdog, call_off
 from momentlab.video.dates import recorded_at
-from momentlab.video.decord_reader import DistrustError, decord_frames
-from momentlab.video.opening import SystemReadError, UnreadableError, reading_errors
-from momentlab.video.reader import DecodedFrame, open_video
-from momentlab.video.sampling import WrongHeaderError, checked_against_header, sample, sampling_rate
+from momentlab.video.decord_reader import decord_frames
+from momentlab.video.opening import DistrustError, SystemReadError, UnreadableError, reading_errors
+from momentlab.video.reader import AnyFrame, DecodedFrame, open_video
+from momentlab.video.sampling import Sample, WrongHeaderError, checked_against_header, sample, sampling_rate
+from momentlab.video.sparse import decode_samples
 
 JPEG_QUALITY = 90
 ROWS_IN_GROUP = 128
 RETRY_PAUSE_SECONDS = 1
+
+SPARSE = "sparse"  # PyAV, decoding no more than the samples need.
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Request:
     signature: list[int]
     slot: Slot
     params: Frames
-    threads: int = 0  # For the decoder. 0 leaves it to FFmpeg.
+    threads: int = 1
 
 
 class FileChangedError(Exception):
@@ -61,7 +64,7 @@ def decode(request: Request) -> bool:
     except (SystemReadError, MemoryError) as error:
         return postpone(request, error)
     finally:
-        faulthandler.cancel_dump_traceback_later()
+        call_off()
 
 
 def skip(request: Request, reason: str) -> bool:
@@ -97,6 +100,8 @@ def _attempt(request: Request) -> bool:
                 return _store(request, "decord")
             except DistrustError as reason:
                 say(f"frames: {request.path.name} is read by PyAV, as {reason}")
+        with suppress(DistrustError):
+            return _store(request, SPARSE)
         return _store(request, "pyav")
     except UnreadableError as reason:
         return skip(request, str(reason))
@@ -106,7 +111,6 @@ def _attempt(request: Request) -> bool:
 
 def _store(request: Request, reader: str, per_second: float | None = None) -> bool:
     """With no rate of sampling given, take it from the header, and start again if that proves wrong."""
-    _extend_deadline()
     notes: dict[str, Any] = {}
     try:
         with request.slot.writer() as writer, closing(_read(request, reader, per_second, notes)) as rows:
@@ -130,71 +134,65 @@ def _read(
 ) -> Generator[Row, None, None]:
     """Yield the rows and then fill in `notes`. As a generator, it never sees the errors of writing."""
     params = request.params
-    with reading_errors(), open_video(request.path, params.long_side, _extend_deadline) as video:
+    watchdog = Watchdog()
+    with reading_errors(), open_video(request.path, params.long_side, watchdog.feed) as video:
         header_seconds = video.recording.header_seconds
         began = recorded_at(video.recording.stream.metadata | video.recording.container.metadata)
         rate = per_second or sampling_rate(params.per_second, header_seconds)
-        if reader == "decord":
-            frames = decord_frames(video, params.long_side)
+
+        def sampled(frames: Iterable[AnyFrame]) -> Iterator[Sample[AnyFrame]]:
+            frames = watchdog.watch(frames)
+            if per_second is None:
+                frames = checked_against_header(frames, video, header_seconds, params.per_second)
+            return sample(frames, rate)
+
+        pictures: Generator[tuple[Sample, bytes], None, None]
+        if reader == SPARSE:
+            pictures = decode_samples(video, sampled(video.coded_frames()), _jpeg, request.threads)
+        elif reader == "decord":
+            pictures = _encoded(sampled(decord_frames(video, params.long_side)))
         else:
-            frames = video.frames(rate, request.threads)
-        frames = _watched(frames)
-        if per_second is None:
-            frames = checked_against_header(frames, video, header_seconds, params.per_second)
-        for row in _rows(frames, rate, request.slot.video_id):
-            yield row
+            pictures = _encoded(sampled(video.frames(request.threads)))
+        with closing(pictures):
+            for number, (taken, jpeg) in enumerate(pictures):
+                yield _row(request.slot.video_id, number, taken, jpeg)
         notes.update(
             status="partial" if video.problem else "ok",
             reason=video.problem,
-            duration_seconds=row["end_seconds"],
+            duration_seconds=taken.end_seconds,
             width=video.size[0],
             height=video.size[1],
-            frames=row["frame"] + 1,
-            reader=reader,
+            frames=number + 1,
+            reader="pyav" if reader == SPARSE else reader,
             recorded_at=began,
         )
 
 
-def _rows(frames: Iterable[DecodedFrame], per_second: float, video_id: str) -> Iterator[Row]:
+def _encoded(samples: Iterable[Sample[DecodedFrame]]) -> Generator[tuple[Sample, bytes], None, None]:
     encoded_frame = None
     jpeg = b""
-    for number, taken in enumerate(sample(frames, per_second)):
+    for taken in samples:
         if taken.frame is not encoded_frame:
             encoded_frame = taken.frame
-            jpeg = _jpeg(taken.frame)
-        yield {
-            "video_id": video_id,
-            "frame": number,
-            "time_seconds": round(taken.frame.start_seconds, 6),
-            "start_seconds": taken.start_seconds,
-            "end_seconds": taken.end_seconds,
-            "picture": jpeg,
-        }
+            jpeg = _jpeg(taken.frame.picture())
+        yield taken, jpeg
 
 
-def _jpeg(frame: DecodedFrame) -> bytes:
+def _row(video_id: str, number: int, taken: Sample, jpeg: bytes) -> Row:
+    return {
+        "video_id": video_id,
+        "frame": number,
+        "time_seconds": round(taken.frame.start_seconds, 6),
+        "start_seconds": taken.start_seconds,
+        "end_seconds": taken.end_seconds,
+        "picture": jpeg,
+    }
+
+
+def _jpeg(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
-    frame.picture().save(buffer, "JPEG", quality=JPEG_QUALITY)
+    picture.save(buffer, "JPEG", quality=JPEG_QUALITY)
     return buffer.getvalue()
-
-
-def _watched(frames: Iterable[DecodedFrame]) -> Iterator[DecodedFrame]:
-    extended_at = time.monotonic()
-    for frame in frames:
-        if time.monotonic() - extended_at > 1:
-            _extend_deadline()
-            extended_at = time.monotonic()
-        yield frame
-
-
-def _extend_deadline() -> None:
-    # A decoder stuck in native code holds the GIL and ignores signals. This watchdog needs neither.
-    faulthandler.dump_traceback_later(limits.DECODER_STALL_SECONDS, exit=True, file=_nowhere())
-
-
-@cache
-def _nowhere() -> int:
-    return os.open(os.devnull, os.O_WRONLY)
 
 
 def _unchanged(request: Request) -> bool:

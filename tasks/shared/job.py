@@ -10,6 +10,7 @@ from momentlab.errors import MomentlabError
 from momentlab.models.backbones.pretrained import Pretrained, from_records
 from momentlab.params import Params
 from momentlab.storage.files import hash_values, read_json
+from momentlab.storage.forecast import Forecast
 from momentlab.storage.layout import Layout
 from momentlab.storage.results import Results, Snapshot, WorkingCopy
 from momentlab.storage.tables import Row, read_rows
@@ -25,11 +26,17 @@ class Job:
     params: Params
     stage: Stage
     force: bool = False  # Compute afresh, whatever any cache holds.
+    embeds_too: bool = False  # For `frames`, when `embed` is to follow.
+    given: Results | None = None  # Inputs other than the workspace's own.
     _parts: dict[str, dict[str, Path]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def inputs(self) -> Results:
-        return WorkingCopy(self.layout)
+        return self.given or WorkingCopy(self.layout)
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return Forecast(self.layout)
 
     @cached_property
     def key(self) -> dict[str, Any]:

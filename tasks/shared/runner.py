@@ -1,42 +1,50 @@
 """Runs one stage. This is all that DVC, Prefect and Ray call."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from momentlab.console import count, say
+from momentlab.console import count, forecasting, say
 from momentlab.errors import MomentlabError
 from momentlab.stages import OUTPUTS
 from momentlab.storage.files import UNFINISHED, hash_file, hash_values, remove
 from momentlab.storage.outcomes import record_outcome
 from momentlab.storage.results import Snapshot
 from momentlab.storage.store import Slot, Store, digest_of
+from momentlab.storage.tables import read_rows
 from momentlab.tasks.shared.job import Job
 
 
 def run_stage(job: Job) -> None:
+    name = job.stage.name
     _remove_leftovers(job)
     if not job.stage.per_video:
-        _module(job).run(job)
-        record_outcome(job.layout, job.stage.name)
+        with _timed(job):
+            _module(job).run(job)
+        record_outcome(job.layout, name)
     elif job.is_off:
         _store(job).assemble([], {})
     else:
         slots, missing = plan(job)
-        fill(job, missing)
+        with _timed(job, missing):
+            fill(job, missing)
         _assemble(job, slots)
-        record_outcome(job.layout, job.stage.name, videos=len(slots), computed=len(missing))
-        say(
-            f"{job.stage.name}: {count(len(missing), 'video')} computed, {len(slots) - len(missing):,} reused"
-        )
+        computed = record_outcome(job.layout, name, videos=len(slots), computed=len(missing))
+        say(f"{name}: {count(computed, 'video')} computed, {len(slots) - computed:,} reused")
+
+
+def slots_of(job: Job) -> list[Slot]:
+    store = _store(job)
+    return [store.slot(video_id, key) for video_id, key in _keys(job).items()]
 
 
 def plan(job: Job) -> tuple[list[Slot], list[Slot]]:
     """A per-video stage's slots in the store, and those of them that have to be computed."""
     store = _store(job)
-    slots = [store.slot(video_id, key) for video_id, key in _keys(job).items()]
+    slots = slots_of(job)
     store.plan(slots)
     with suppress(MomentlabError):  # There is no earlier output, or it has not been pulled.
         store.adopt(Snapshot.latest(job.layout).folder(job.stage.main_output))
@@ -52,9 +60,30 @@ def fill(job: Job, slots: Sequence[Slot]) -> None:
 
 def finished_parts(job: Job) -> list[Path]:
     """The files of the videos that a per-video stage has already done, as it is set up now."""
-    store = _store(job)
-    slots = {store.slot(video_id, key) for video_id, key in _keys(job).items()}
-    return sorted(store.files(slots.difference(store.missing(slots))).values())
+    return sorted(_store(job).found(slots_of(job)).values())
+
+
+@contextmanager
+def _timed(job: Job, slots: Sequence[Slot] = ()) -> Iterator[None]:
+    """The stage's bar shows the time left in the whole run, and its pace is noted for the next."""
+    forecast = job.forecast
+    forecast.reach(job.stage.name)
+    video_seconds = _video_seconds(job, slots)
+    forecast.video_seconds = max(video_seconds, forecast.video_seconds)
+    started = time.monotonic()
+    with forecasting(job.stage.name, forecast.whole_run):
+        yield
+    if job.stage.is_on(job.params):
+        forecast.observe(job.stage.name, time.monotonic() - started, video_seconds)
+        forecast.save()
+
+
+def _video_seconds(job: Job, slots: Sequence[Slot]) -> float:
+    if not slots or job.stage.reads_videos or not job.inputs.has("videos"):
+        return 0
+    rows = read_rows(job.inputs.file("videos"), ["video_id", "duration_seconds"])
+    durations = {row["video_id"]: row["duration_seconds"] for row in rows}
+    return sum(durations.get(slot.video_id) or 0 for slot in slots)
 
 
 def _remove_leftovers(job: Job) -> None:
@@ -86,6 +115,8 @@ def _assemble(job: Job, slots: Sequence[Slot]) -> None:
         parts = module.finish(job, parts)
     notes = module.notes(job) if hasattr(module, "notes") else {}
     _store(job).assemble(parts.values(), notes)
+    if hasattr(module, "follow_up"):
+        module.follow_up(job)
 
 
 def _store(job: Job) -> Store:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from word_library import ENCODER, add_videos, word_library
 
 from momentlab import MomentlabError, Workspace
-from momentlab.search import ranking
+from momentlab.search import indexing, shortlist
 from momentlab.search.setting import Doubt
 
 VIDEOS = {
@@ -62,7 +62,7 @@ def test_the_bar_on_odds_is_the_bar_on_probabilities(odds, weight):
 
 def test_a_peak_behind_a_plateau_has_its_own_score(library, monkeypatch):
     spans = [((20, 34), 0.9), ((34, 36), 0.1)]
-    monkeypatch.setattr("momentlab.search.finder.Finder.locate", lambda *_, **__: iter(spans))
+    monkeypatch.setattr("momentlab.search.finder.Finder.search_in", lambda *_, **__: iter(spans))
     peak, plateau = library.search("a horse gallops", "yard")
     assert places([peak, plateau]) == [("yard", 34, 36), ("yard", 20, 34)]
     assert peak.score > plateau.score + 0.05
@@ -71,8 +71,9 @@ def test_a_peak_behind_a_plateau_has_its_own_score(library, monkeypatch):
 @pytest.mark.parametrize("options", [{"all": True}, {}, {"closest": True}])
 @pytest.mark.parametrize("unindexed", [200, 0])
 def test_what_is_denied_is_never_in_a_result(library, monkeypatch, options, unindexed):
-    monkeypatch.setattr(ranking, "UNINDEXED_VIDEOS", unindexed)
-    monkeypatch.setattr(ranking, "SHORTLIST", -9)  # One video at a time.
+    monkeypatch.setattr(indexing, "UNINDEXED_VIDEOS", unindexed)
+    monkeypatch.setattr(shortlist, "MOST_WEIGHED", -9)  # One window at a time.
+    library = Workspace(library.layout.root)
     empty = [place[1:] for place in places(library.search("no cars", **options)) if "monday" in place[0]]
     assert sorted(empty) == [(0, 5), (8, 14), (18, 27)]
     for found in (

@@ -1,61 +1,130 @@
+"""Large libraries and long videos: the index, and searching by windows."""
+
+import shutil
+from unittest import mock
+
 import numpy as np
-import pyarrow as pa
 import pytest
+from driving import update
+from hypothesis import given
+from hypothesis import strategies as st
+from word_library import ENCODER, add_videos, word_library
 
 from momentlab import Workspace
-from momentlab.models.query import Query
-from momentlab.models.vectors import unit
-from momentlab.search import index, ranking
-from momentlab.search.feedback import Lesson
-from momentlab.search.finder import Finder
-from momentlab.search.question import Claim, Question
-from momentlab.search.weigher import Weigher
-from momentlab.storage.tables import SCHEMAS, table_writer, vectors_column
+from momentlab.search import indexing, weigher
+from momentlab.search.index import open_segments
+from momentlab.search.windows import Windows
+
+EMPTY = "an empty road"
+VIDEOS = {
+    "long": [
+        (EMPTY, 700),
+        ("a dog", 6),
+        (EMPTY, 900),
+        ("a dog", 9, 0.9),
+        (EMPTY, 20),
+        ("a horse", 200),
+        (EMPTY, 999),
+    ],
+    "gate/short": [(EMPTY, 5), ("a dog", 4, 0.95), (EMPTY, 8)],
+    "gate/tiny": [("a car", 1)],
+    **{f"other/{number}": [(EMPTY, 200 + number), ("a cup", 5)] for number in range(40)},
+}
+DOGS = [("long", 700, 706), ("gate/short", 5, 9), ("long", 1606, 1615)]
 
 
-def test_peaks_are_those_of_pairs_of_steps_and_a_new_index_reads_only_new_videos(tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "BATCH_BYTES", 300)
-    generator = np.random.default_rng(0)
-    parts = {}
-    videos = [unit(generator.normal(size=(steps, 64))) for steps in (1, 7, 12, 2, 5)]
-    for number, vectors in enumerate(videos):
-        parts[str(number)] = tmp_path / f"hash{number}"
-        with table_writer(parts[str(number)], "embeddings") as writer:
-            blank = dict.fromkeys(SCHEMAS["embeddings"].names, pa.nulls(len(vectors)))
-            writer.add(pa.table(blank | {"embedding": vectors_column(vectors)}))
-    probe = videos[1][-1]
-    by_hand = [max((rows[i : i + 2] @ probe).mean() for i in range(0, len(rows), 2)) for rows in videos]
-    index.Index(tmp_path / "index", dict([*parts.items()][1:]))
-    parts["1"].unlink()
-    assert index.Index(tmp_path / "index", parts).peaks(probe) == pytest.approx(by_hand, abs=0.01)
-    assert len(list((tmp_path / "index").iterdir())) == 1
+@pytest.fixture(autouse=True)
+def every_library_is_large():
+    with ENCODER, mock.patch.object(indexing, "UNINDEXED_SECONDS", 0):
+        yield
 
 
-def test_a_search_through_the_index_reads_only_its_shortlist_and_finds_the_same(workspace, monkeypatch):
-    """Each video is the nearest to its own first frames, and the shortlist has room for one."""
-    library = Workspace(workspace)
-    finder = Finder(library.results(), library.layout)
+@pytest.fixture
+def library(shared, tiny, tmp_path):
+    made = shared("indexed", lambda folder: word_library(folder, tiny / "siglip", VIDEOS))
+    return Workspace(shutil.copytree(made, tmp_path / "library"))
 
-    def search(question):
-        weigher = Weigher(finder.results, finder.layout, finder.timeline_of)
-        return ranking.Ranker(finder, weigher).best(
-            question, Lesson(), None, ranking.Leaders(1, -np.inf, -np.inf)
-        )
 
-    pictures = [Query(None, finder.timeline(video).vectors[:2].mean(0)) for video in finder.catalogue.ids]
-    questions = [Question(None, Claim(picture)) for picture in pictures]
-    exact = [search(question) for question in questions]
-    assert len({video for [(video, _)] in exact}) > 1
+def found(library, sentence, **options):
+    moments = library.search(sentence, min_probability=0.3, **options)
+    return [(one.video, one.start_seconds, one.end_seconds) for one in moments]
 
-    monkeypatch.setattr(ranking, "UNINDEXED_VIDEOS", 0)
-    monkeypatch.setattr(ranking, "SHORTLIST", 0)
-    read = set()
-    monkeypatch.setattr(
-        Weigher, "answer", lambda *asked, answer=Weigher.answer: read.add(asked[3]) or answer(*asked)
-    )
-    for question, [(video, found)] in zip(questions, exact, strict=True):
-        read.clear()
-        assert search(question) == [(video, found)]
-        assert read == {finder.catalogue.ids[video]}
-        [stored] = (workspace / ".momentlab/index").iterdir()
-        stored.write_bytes(b"")  # As after a power cut.
+
+def files_of(library):
+    return set(library.layout.local.glob("index/*/*"))
+
+
+@pytest.mark.parametrize("sentence", ["a dog", "a dog runs", "a horse gallops", "a car"])
+def test_the_index_gives_what_weighing_every_frame_gives(library, sentence):
+    with mock.patch.object(indexing, "UNINDEXED_SECONDS", np.inf):
+        exact = Workspace(library.layout.root).search(sentence, min_probability=0.3)
+    assert exact
+    assert library.search(sentence, min_probability=0.3) == exact
+
+
+def test_a_long_video_gives_each_moment_once_and_whole(library):
+    assert found(library, "a dog") == DOGS
+    [(video, start, end)] = found(library, "a horse")
+    assert (video, start, end) == ("long", pytest.approx(1635, abs=4), pytest.approx(1835, abs=4))
+
+
+def test_a_search_builds_nothing_and_reads_only_the_scenes_that_it_weighs(library):
+    before = files_of(library)
+    with (
+        mock.patch("momentlab.search.finder.read_timeline", side_effect=AssertionError),
+        mock.patch.object(weigher, "widened", wraps=weigher.widened) as widened,
+    ):
+        assert found(library, "a dog", top=1) == DOGS[:1]
+    assert files_of(library) == before != set()
+    assert max(len(call.args[0]) for call in widened.call_args_list) < 1500
+
+
+def test_filters_and_marks_work_inside_the_index(library):
+    assert found(library, "a dog", folder="gate", top=1) == DOGS[1:2]
+    assert found(library, "a dog", folder="other") == []
+    library.mark("a dog", "long", 2500, 2510, "right")
+    library.mark("a dog", "long", 700, 706, "wrong")
+    marked = found(library, "a dog")
+    assert ("long", 2500, 2510) in marked
+    assert DOGS[0] not in marked
+
+
+def test_a_new_video_adds_only_its_own_rows_and_one_that_left_is_never_found(library):
+    root = library.layout.root
+    before = files_of(library)
+    add_videos(root, {"new": [(EMPTY, 3), ("a dog", 3, 1.1)]})
+    (root / "features/long.npy").unlink()
+    update(root, "embed")
+    [added] = files_of(library) - before
+    assert before < files_of(library)
+    assert [len(one.names) for one in open_segments(added.parent) if one.path == added] == [1]
+    assert found(library, "a dog") == [("new", 3, 6), DOGS[1]]
+
+
+def test_small_and_mostly_unused_files_are_merged_away(library, monkeypatch):
+    monkeypatch.setattr(indexing, "MOST_SMALL_SEGMENTS", 1)
+    root = library.layout.root
+    shutil.rmtree(root / "features/other")
+    for seconds in (3, 4, 5):
+        add_videos(root, {"new": [("a cup", seconds)]})
+        update(root, "embed")
+    [folder] = library.layout.local.glob("index/*")
+    assert sorted(len(one.names) for one in open_segments(folder)) == [1, 4]
+    assert found(library, "a dog") == DOGS
+
+
+def test_an_index_that_is_lost_or_cannot_be_written_changes_no_answer(library):
+    for path in files_of(library):
+        path.write_bytes(b"")  # As after a power cut.
+    with mock.patch.object(indexing, "write_segment", side_effect=PermissionError):
+        assert found(Workspace(library.layout.root), "a dog") == DOGS
+    assert found(library, "a dog") == DOGS
+
+
+@given(st.integers(1, 900), st.integers(0, 99))
+def test_windows_tile_a_video(rows, seed):
+    curve = np.random.default_rng(seed).normal(size=rows).cumsum()
+    windows = Windows(curve)
+    taken = sorted((one.start, one.stop) for one in map(windows.around, np.argsort(-curve).tolist()) if one)
+    assert [start for start, _ in taken] == [0, *(stop for _, stop in taken[:-1])]
+    assert taken[-1][1] == 2 * rows

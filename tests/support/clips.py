@@ -45,13 +45,14 @@ def write_clip(
     sound_seconds: int = 0,
     prepare: Callable[[OutputContainer, Any], object] | None = None,
     samples: np.ndarray | None = None,
+    encoding: dict[str, str] | None = None,
     **opening: Any,
 ) -> Path:
     """`times` gives each frame's time in seconds. `prepare(container, stream)` runs before the first."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w", **opening) as container:
         sound = container.add_stream("aac", 8000, layout="mono") if sound_seconds else None
-        stream: Any = container.add_stream(codec, rate, OPTIONS.get(codec, {}))
+        stream: Any = container.add_stream(codec, rate, OPTIONS.get(codec, {}) | (encoding or {}))
         for number, picture in enumerate(pictures):
             if number == 0:
                 stream.height, stream.width = picture.shape[:2]

@@ -19,7 +19,11 @@ from momentlab.tasks.frames.decoding import Request, decode
 @dataclass(frozen=True)
 class Decoded:
     notes: dict[str, Any]
-    pictures: list[Image.Image]
+    rows: list[dict[str, Any]]
+
+    @property
+    def pictures(self) -> list[Image.Image]:
+        return [Image.open(io.BytesIO(row["picture"])) for row in self.rows]
 
     @property
     def numbers(self) -> list[int]:
@@ -29,11 +33,11 @@ class Decoded:
 def request_for(path: Path) -> Request:
     folder = Path(mkdtemp(dir=path.parent), "frames")
     folder.mkdir()
-    return Request(path, signature(path), Slot(folder, "video", "key"), Frames())
+    return Request(path, signature(path), Slot(folder, "video", "key"), Frames(), threads=2)
 
 
 def decoded(path: Path) -> Decoded:
     request = request_for(path)
     assert decode(request)
     [part] = request.slot.folder.iterdir()
-    return Decoded(read_notes(part), [Image.open(io.BytesIO(row["picture"])) for row in read_rows(part)])
+    return Decoded(read_notes(part), read_rows(part))

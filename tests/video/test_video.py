@@ -180,19 +180,3 @@ def test_samples_tile_the_video_and_each_was_on_screen_in_its_stretch(lengths, p
     for taken in samples:
         assert taken.frame.start_seconds < taken.end_seconds
         assert taken.frame.end_seconds > taken.start_seconds
-
-
-@pytest.mark.parametrize("codec", ["libx264", "libx265"])
-@pytest.mark.parametrize("per_second", [0.3, 1, 1.7, 30])
-def test_leaving_out_unneeded_frames_changes_no_sample(tmp_path, codec, per_second):
-    path = write_numbered(tmp_path / "a.mp4", 173, codec=codec, rate=30)
-    found = []
-    for rate in (None, per_second):
-        with open_video(path, 480) as video:
-            frames = list(video.frames(rate))
-            samples = [
-                (number_of(one.frame.picture()), one.end_seconds) for one in sample(frames, per_second)
-            ]
-            found.append((samples, video.problem, len(frames)))
-    assert found[0][:2] == found[1][:2]
-    assert (found[1][2] < 160) == (per_second < 30)

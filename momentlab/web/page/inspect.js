@@ -72,7 +72,7 @@ export async function inspect({ asked, library, signal }) {
           captions.map(({ time_seconds: time, caption, source }) => h("button.said", { onclick: () => goTo(time) },
             h("span.clock", {}, clock(time)), h("span.words", {}, caption), source === "library" && h("span.tag", {}, "from a frame like it")))),
         first && detail,
-        library.tables.includes("embeddings") && matrixPanel(video, range, events, first && outline))),
+        library.is_searchable && matrixPanel(video, range, events, first && outline))),
   ];
 }
 

@@ -9,14 +9,14 @@ import { PAGE, results } from "./results.js";
 export function search({ asked, library, signal }) {
   const question = questionInAddress();
   const body = h("div");
-  if (!library.tables.includes("embeddings")) {
-    put(body, notice("Nothing to search yet", prose("Run `momentlab run --videos DIR`. Search works as soon as the videos are embedded.")));
+  if (!library.is_searchable) {
+    put(body, notice("Nothing to search yet", prose("Run `momentlab run --videos DIR`. Search works as soon as the first videos are embedded.")));
   } else if (question.q.length) {
     load(body, "Searching…", () => answer(question, asked, signal));
   } else {
     load(body, "Loading…", () => invitation(question.options, library.suggestions));
   }
-  return [questionForm(question), body];
+  return [questionForm(question), library.unfinished && h("p.quiet", { role: "status" }, prose(library.unfinished)), body];
 }
 
 async function answer({ q, options }, asked, signal) {
