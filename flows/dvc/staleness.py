@@ -38,9 +38,10 @@ def stale_stages(layout: Layout, stages: Sequence[Stage]) -> dict[str, list[str]
     with open_repo(layout) as repo:
         known = {stage.name: stage for stage in repo.index.stages if stage.path == str(layout.dvc_yaml)}
         stale: dict[str, list[str]] = {}
+        unchanged: set[tuple] = set()
         for stage in stages:
             # dvc.yaml lacks a stage that a later release has added, until the next run.
-            own = _changes(known.get(stage.name), reasons.get(stage.name, []))
+            own = _changes(known.get(stage.name), reasons.get(stage.name, []), unchanged)
             waits_for = dict.fromkeys(
                 MAKERS[name].name for name in stage.inputs if MAKERS[name].name in stale
             )
@@ -84,13 +85,18 @@ def _outside_changes(layout: Layout) -> dict[str, list[str]]:
     return reasons
 
 
-def _changes(stage: Any, outside: list[str]) -> list[str]:
+def _changes(stage: Any, outside: list[str], unchanged: set[tuple]) -> list[str]:
+    """`unchanged` gathers the outputs that are as recorded. DVC would read each again for every reader."""
     # This reaches into DVC, as `dvc status` takes a lock that a running stage holds and calls scan stale.
     if stage is None or not any(output.hash_info for output in stage.outs):
         return ["it has not run"]
     reasons = list(outside)
     for entry in (*stage.deps, *stage.outs):
-        for path, change in entry.status().items():
+        version = (entry.fs_path, str(entry.hash_info))
+        changes = {} if version in unchanged else entry.status()
+        if not changes and entry in stage.outs:
+            unchanged.add(version)
+        for path, change in changes.items():
             name = getattr(entry, "def_path", path)
             if isinstance(change, dict):
                 reasons += [f"the parameters of {key} changed" for key in change]

@@ -35,7 +35,6 @@ class Media:
         self.layout = layout
         self._originals = Originals(results, layout)
         self.videos = {row["video"]: row for row in read_rows(results.file("videos"))}
-        self._parts: dict[str, dict[str, Path]] = {}
 
     def about(self, video: str) -> Row:
         if self.videos.get(video, {"status": "skipped"})["status"] == "skipped":
@@ -44,9 +43,8 @@ class Media:
 
     def part(self, table: str, video: str) -> Path | None:
         """The video's file of a per-video table, if that stage has reached it."""
-        if table not in self._parts:
-            self._parts[table] = self.results.parts(table) if self.results.has(table) else {}
-        return self._parts[table].get(self.about(video)["video_id"])
+        video_id = self.about(video)["video_id"]
+        return self.results.file_in(table, video_id) if self.results.has(table) else None
 
     def pictures(self, video: str, seconds: Iterable[float]) -> list[Image.Image]:
         return list(read_pictures(self._frames(video), self.frame_numbers(video, seconds)))

@@ -6,7 +6,7 @@ and readers keep to the copy of it that the run pinned when it began.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -47,9 +47,20 @@ class Results(ABC):
         files = sorted(self.folder(table).items())
         return {name.partition(".")[0]: path for name, path in files if name != HEADER}
 
+    def file_in(self, table: str, stem: str) -> Path | None:
+        """One file of a per-video table, such as that of a video's id."""
+        files = self.folder(table)
+        name = _named(stem, files)
+        return files[name] if name else None
+
     def header(self, table: str) -> Path:
         """The one file that has a table's schema and notes."""
-        return self.folder(table)[HEADER] if table in PER_VIDEO_TABLES else self.file(table)
+        if table not in PER_VIDEO_TABLES:
+            return self.file(table)
+        header = self.file_in(table, HEADER.partition(".")[0])
+        if header is None:
+            raise KeyError(HEADER)
+        return header
 
 
 class WorkingCopy(Results):
@@ -140,7 +151,12 @@ class Snapshot(Results):
         return self._cached(self._made[OUTPUT_PATHS[output]], output)
 
     def folder(self, table: str) -> dict[str, Path]:
-        return {entry["relpath"]: self._cached(entry["md5"], table) for entry in read_json(self.file(table))}
+        return {name: self._cached(md5, table) for name, md5 in _listed(self.file(table)).items()}
+
+    def file_in(self, table: str, stem: str) -> Path | None:
+        listed = _listed(self.file(table))
+        name = _named(stem, listed)
+        return self._cached(listed[name], table) if name else None
 
     @cached_property
     def user_tables(self) -> Mapping[str, UserTable]:
@@ -169,6 +185,17 @@ class Snapshot(Results):
     @cached_property
     def _cache(self) -> Path:
         return cache_folder_of(self._layout)
+
+
+@lru_cache(maxsize=len(PER_VIDEO_TABLES))
+def _listed(listing: Path) -> dict[str, str]:
+    """Each file's hash, by its name. A listing is named by its content, so it never changes."""
+    return {entry["relpath"]: entry["md5"] for entry in read_json(listing)}
+
+
+def _named(stem: str, names: Iterable[str]) -> str | None:
+    start = f"{stem}."
+    return next((name for name in names if name.startswith(start)), None)
 
 
 def _lock_at(layout: Layout, revision: str) -> str:

@@ -87,7 +87,9 @@ def _files_for(results: Results, query: str) -> list[Path]:
 
 def select(results: Results, layout: Layout, query: str, values: Any = None) -> list[dict[str, Any]]:
     """The rows of one of our own queries."""
-    with plain_errors(), connect({"main": results}, layout, query) as connection:
+    # A column such as `nouns` has the name of a table, which may be many files.
+    tables = " ".join(re.findall(r"\b(?:from|join)\b\s*\w*", query))
+    with plain_errors(), connect({"main": results}, layout, tables) as connection:
         return fetch(connection, query, values)
 
 

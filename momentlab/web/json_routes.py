@@ -7,11 +7,12 @@ from fastapi import APIRouter
 
 from momentlab.api.reviewing import find_labels
 from momentlab.library.stored import read_grouped
+from momentlab.models.query_check import warning_about
 from momentlab.models.registry import SIMILARITY, model_spec
 from momentlab.models.training.checkpoints import read_about
 from momentlab.params_file import load_params
 from momentlab.stages import STAGES, TABLES
-from momentlab.storage.layout import LABEL_VIEWS
+from momentlab.storage.layout import LABEL_VIEWS, Layout
 from momentlab.storage.so_far import notice_of
 from momentlab.storage.sql import select
 from momentlab.storage.tables import Row, read_rows
@@ -145,20 +146,25 @@ def sql(site: TheSite, statement: schemas.Statement) -> Any:
 
 
 @router.get("/runs", response_model=schemas.Runs)
-def runs(site: TheSite) -> Any:
-    """What is stale, what was skipped, the training curves and the scores."""
+def runs(site: TheSite, wait: bool = True) -> Any:
+    """What is stale, what was skipped, the training curves and the scores.
+
+    DVC takes seconds over a large library. Unless you `wait`, ask again while it `is_checking`.
+    """
     results = site.workspace.results()
-    status = site.workspace.status()
-    params = load_params(site.workspace.layout.params)
+    status = site.workspace.status() if wait else site.status.if_ready()
     trained = [read_about(results.file(name)) for name in ("model", "carl") if results.has(name)]
     return {
-        "running": status.progress,
-        "stages": {
-            name: status.stale.get(name, []) if stage.is_on(params) else None
-            for name, stage in STAGES.items()
-        },
-        "troubled": status.troubled,
-        "model_warning": status.model_warning,
+        "is_checking": status is None,
+        "running": status and status.progress,
+        "stages": _stages(status.stale, site.workspace.layout) if status else {},
+        "troubled": status.troubled if status else [],
+        "model_warning": warning_about(trained[0]) if results.has("model") else None,
         "curves": {about.get("model", "carl"): about["curves"] for about in trained if about.get("curves")},
         "metrics": read_rows(results.file("metrics")) if results.has("metrics") else [],
     }
+
+
+def _stages(stale: dict[str, list[str]], layout: Layout) -> dict[str, list[str] | None]:
+    params = load_params(layout.params)
+    return {name: stale.get(name, []) if stage.is_on(params) else None for name, stage in STAGES.items()}

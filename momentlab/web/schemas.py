@@ -160,6 +160,7 @@ class Playback(Span):
 
 
 class Runs(BaseModel):
+    is_checking: bool  # If so, the next three are not known yet.
     running: str | None
     stages: dict[str, list[str] | None]  # Why each is stale; null for one that is off.
     troubled: list[dict[str, str | None]]

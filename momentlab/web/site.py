@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from momentlab.errors import MomentlabError
 from momentlab.library.stored import read_timeline
 from momentlab.models.timeline import Timeline
+from momentlab.web.slow_answer import SlowAnswer
 from momentlab.workspace import Workspace
 
 
@@ -18,6 +19,7 @@ class Site:
         self.models = threading.Lock()  # They keep caches, and each uses every core.
         self.encoder = threading.Lock()  # Likewise for making videos playable.
         self.console = threading.Semaphore(2)
+        self.status = SlowAnswer(workspace.status)
 
     def timeline(self, video: str) -> Timeline:
         media = self.workspace.media()

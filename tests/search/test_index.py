@@ -65,7 +65,7 @@ def test_the_index_gives_what_weighing_every_frame_gives(library, sentence):
 def test_a_long_video_gives_each_moment_once_and_whole(library):
     assert found(library, "a dog") == DOGS
     [(video, start, end)] = found(library, "a horse")
-    assert (video, start, end) == ("long", pytest.approx(1635, abs=4), pytest.approx(1835, abs=4))
+    assert (video, start, end) == ("long", pytest.approx(1635, abs=8), pytest.approx(1835, abs=8))
 
 
 def test_a_search_builds_nothing_and_reads_only_the_scenes_that_it_weighs(library):

@@ -1,12 +1,18 @@
 import io
+import threading
+import time
+from functools import partial
+from itertools import count
 
 import av
 import pytest
 from clips import number_of
+from driving import wait_for
 from fastapi.testclient import TestClient
 
 from momentlab import MomentlabError, Workspace, limits
 from momentlab.storage.reading_sql import check_only_reads
+from momentlab.web import slow_answer
 from momentlab.web.server import make_app, serve
 
 TOKEN = "a secret of the tests"
@@ -134,3 +140,25 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
     assert not (workspace / "out.csv").exists()
     monkeypatch.setattr(limits, "CONSOLE_SECONDS", 1)
     assert "Stopped after 1 s" in ask("select sum(range) from range(10000000000000)")["detail"]
+
+
+def test_the_page_need_not_wait_for_dvc(client, workspace):
+    whole = client.get("/api/runs").json()
+    ask = partial(client.get, "/api/runs", params={"wait": 0})
+    assert wait_for(lambda: not (answer := ask().json())["is_checking"] and answer) == whole
+    (workspace / "videos/b.mp4").unlink()
+    assert wait_for(lambda: ask().json()["stages"])["scan"] == ["1 video removed"]
+
+
+def test_slow_work_is_started_once_and_an_answer_that_waited_long_is_not_given():
+    may_end = threading.Event()
+    numbers = count(1)
+    answer = slow_answer.SlowAnswer(lambda: may_end.wait() and next(numbers))
+    assert [answer.if_ready(), answer.if_ready()] == [None, None]
+    may_end.set()
+    assert wait_for(answer.if_ready) == 1
+    may_end.clear()
+    assert answer.if_ready() is None
+    may_end.set()
+    time.sleep(slow_answer.FRESH_SECONDS + 0.1)
+    assert wait_for(answer.if_ready) == 3

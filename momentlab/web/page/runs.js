@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { count, h, percent, prose, svg, table, withInterval } from "./dom.js";
+import { count, h, load, percent, prose, svg, table, withInterval } from "./dom.js";
 import { precisionPanel } from "./precision.js";
 
 const SYSTEMS = { model: "the model", shuffled: "with shuffled queries", constant: "a constant guess", whole_video: "the whole video", random: "a random span" };
@@ -11,20 +11,14 @@ const LABEL_FIGURES = {
 const MOST_LISTED = 200;
 
 export async function runs({ signal }) {
-  const { running, stages, troubled, curves, metrics, model_warning: warning } = await get("runs");
-  const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
-  const quiet = (text) => h("p.quiet", {}, prose(text));
-  const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
-  const state = (reasons) => !reasons ? h("span.tag", {}, "off") : reasons.length ? h("span.tag.warn", {}, "stale") : h("span.tag.good", {}, "up to date");
+  const first = await get("runs", { wait: 0 }, signal);
+  const { curves, metrics, model_warning: warning } = first;
+  const states = h("div.stack");
+  load(states, "Checking the stages…", async () => statePanels(await checked(first, signal)));
   const scores = metrics.filter((row) => row.truth === "annotations" && row.system !== "labels");
   const described = metrics.filter((row) => row.system === "labels");
   return h("div.split.even", {},
-    h("div.stack", {},
-      panel("Stages", quiet(running ? `Running now: ${running}` : stale ? `${count(stale, "stage")} would run on the next \`momentlab run\`.` : "Everything is up to date."),
-        table(["stage", "state", "why"], Object.entries(stages).map(([name, reasons]) => [name, state(reasons), reasons?.join("; ")]))),
-      panel("Videos not read whole", troubled.length
-        ? table(["video", "status", "reason"], troubled.slice(0, MOST_LISTED).map(({ video, status, reason }) => [video, status, reason])) : quiet("None."),
-        troubled.length > MOST_LISTED && quiet(`\`momentlab status\` lists all ${troubled.length}.`))),
+    states,
     h("div.stack", {},
       panel("Accuracy",
         warning && h("p", {}, h("span.tag.warn", {}, "ignores the query"), " ", prose(warning)),
@@ -36,6 +30,26 @@ export async function runs({ signal }) {
       panel("Training", Object.keys(curves).length ? Object.entries(curves).map(([name, rows]) => chart(name, rows)) : quiet("No model has been trained."))));
 }
 
+/** DVC takes seconds over a large library, and the rest of the page does not wait for it. */
+async function checked(answer, signal) {
+  while (answer.is_checking) answer = await get("runs", { wait: 0 }, signal);
+  return answer;
+}
+
+function statePanels({ running, stages, troubled }) {
+  const stale = Object.values(stages).filter((reasons) => reasons?.length).length;
+  const state = (reasons) => !reasons ? h("span.tag", {}, "off") : reasons.length ? h("span.tag.warn", {}, "stale") : h("span.tag.good", {}, "up to date");
+  return [
+    panel("Stages", quiet(running ? `Running now: ${running}` : stale ? `${count(stale, "stage")} would run on the next \`momentlab run\`.` : "Everything is up to date."),
+      table(["stage", "state", "why"], Object.entries(stages).map(([name, reasons]) => [name, state(reasons), reasons?.join("; ")]))),
+    panel("Videos not read whole", troubled.length
+      ? table(["video", "status", "reason"], troubled.slice(0, MOST_LISTED).map(({ video, status, reason }) => [video, status, reason])) : quiet("None."),
+      troubled.length > MOST_LISTED && quiet(`\`momentlab status\` lists all ${troubled.length}.`)),
+  ];
+}
+
+const panel = (title, ...content) => h("section.panel", {}, h("h2", {}, title), content);
+const quiet = (text) => h("p.quiet", {}, prose(text));
 const figure = (row) => (["count", "wordings"].includes(row.metric) ? row.value.toLocaleString("en") : withInterval(row));
 
 function bars(title, rows) {
