@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentlab.errors import MomentlabError
-from momentlab.models.vectors import running_total, standardise
+from momentlab.models.vectors import lengths, quantile, running_total, standardise
 
 LOOK_AROUND_STEPS = 2
 SCENE_STEPS = 48
@@ -73,7 +73,7 @@ class Timeline:
 
     @cached_property
     def _jumps(self) -> np.ndarray:
-        return np.linalg.norm(np.diff(self.vectors, axis=0), axis=1)
+        return lengths(np.diff(self.vectors, axis=0))
 
     @cached_property
     def jolts(self) -> np.ndarray:
@@ -83,7 +83,7 @@ class Timeline:
     @cached_property
     def cuts(self) -> np.ndarray:
         """For each edge, whether one shot ends there and another begins."""
-        usual = np.percentile(self._jumps, 25) if len(self._jumps) else 0
+        usual = quantile(self._jumps, 0.25) if len(self._jumps) else 0
         return np.r_[False, self._jumps > max(CUT_DISTANCE, 2 * usual), False]
 
     def across(self, values: np.ndarray, steps: int) -> np.ndarray:
@@ -99,7 +99,7 @@ class Timeline:
     def change(self) -> np.ndarray:
         """How fast the picture changes around each step, standardised. By rank, so that no jolt dominates."""
         # Rounding ties what is only noise.
-        distances = np.linalg.norm(self.across(self.vectors, LOOK_AROUND_STEPS), axis=1).round(2)
+        distances = lengths(self.across(self.vectors, LOOK_AROUND_STEPS)).round(2)
         ordered = np.sort(distances)
         ranks = np.searchsorted(ordered, distances) + np.searchsorted(ordered, distances, "right")
         return standardise(ranks)

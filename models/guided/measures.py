@@ -11,7 +11,7 @@ import numpy as np
 from momentlab.models.match import COSINE_NOISE, USUAL_SWING, match_curves
 from momentlab.models.query import Query
 from momentlab.models.timeline import SCENE_STEPS, Timeline
-from momentlab.models.vectors import running_total, standardise
+from momentlab.models.vectors import quantile, running_total, standardise
 
 # `similarity` looks only at the match with the query. `guided` starts from here and learns the rest.
 START_WEIGHTS = {
@@ -87,7 +87,8 @@ def candidates(video: Timeline, query: Query, typical_seconds: float = TYPICAL_S
 def _contrast(video: Timeline, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """About 1 for a span of frames drawn at random, and more where they differ from the scene in one way."""
     totals = running_total(video.sketch).astype(np.float32)
-    sums = totals[stop] - totals[first]
+    sums = totals.take(stop, axis=0)
+    sums -= totals.take(first, axis=0)
     length = stop - first
     scene = min(len(video), SCENE_STEPS)
     # The scene's mean holds the span's own frames, which hides part of the difference.
@@ -128,7 +129,7 @@ def _log_prior(ratio: np.ndarray, cell: np.ndarray, ends_touched: np.ndarray) ->
 def _jumps(differences: np.ndarray) -> np.ndarray:
     """For each edge, how far the difference across it is beyond the video's usual one: 0 for most."""
     sizes = np.abs(differences)
-    median = np.median(sizes) if len(sizes) else 0
+    median = quantile(sizes, 0.5) if len(sizes) else 0
     relative = sizes / np.hypot(median, COSINE_NOISE)
     excess = np.log(np.maximum(relative / USUAL_STEPS, 1))
     return np.r_[0, np.sign(differences) * 4 * excess, 0]

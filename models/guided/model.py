@@ -15,7 +15,7 @@ from momentlab.models.guided.network import Committee
 from momentlab.models.query import Query, ScoredSpan
 from momentlab.models.timeline import Timeline
 from momentlab.models.training.checkpoints import Checkpoint
-from momentlab.models.vectors import sigmoid, softmax
+from momentlab.models.vectors import softmax
 
 LEAST_SECONDS = 2  # A shorter clip is one gesture, and has no parts worth telling apart.
 SHORTLIST = 400  # The chance of being right is taken over so many of the likeliest spans.
@@ -62,16 +62,30 @@ def load(checkpoint: Checkpoint, encoder: object) -> SpanModel:
 def best_of(spans: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, float]:
     """The span that is most likely to be right, and that chance."""
     top = np.argpartition(-logits, min(SHORTLIST, len(spans) - 1))[:SHORTLIST]
-    chances = _rightness(spans[top]) @ softmax(logits[top]).astype(np.float32)
+    chances = _rightness(_overlaps(spans[top]), softmax(logits[top]).astype(np.float32))
     return spans[top[chances.argmax()]], float(chances.max())
 
 
-def _rightness(spans: np.ndarray) -> np.ndarray:
-    """Of each span as an answer for each other. By plain IoU, the best would cover two and fit neither."""
+def _overlaps(spans: np.ndarray) -> np.ndarray:
+    """The IoU of each with each."""
     starts, ends = (spans - spans.min()).T.astype(np.float32)
-    shared = np.minimum.outer(ends, ends) - np.maximum.outer(starts, starts)
     lengths = ends - starts
-    union = np.add.outer(lengths, lengths) - shared
-    overlaps = np.maximum(shared, 0) / (union + 1e-9)
-    is_fair = sigmoid(STRICTNESS * (overlaps - FAIR_OVERLAP))
-    return (1 - EXACTNESS) * is_fair + EXACTNESS * overlaps * overlaps * overlaps
+    # In place, as making these matrices takes longer than the arithmetic.
+    overlaps = np.minimum.outer(ends, ends)
+    spare = np.maximum.outer(starts, starts)
+    overlaps -= spare
+    np.maximum(overlaps, 0, out=overlaps)
+    union = np.add.outer(lengths + 1e-9, lengths, out=spare)
+    union -= overlaps
+    overlaps /= union
+    return overlaps
+
+
+def _rightness(overlaps: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Each span's chance of being right. By plain IoU, the best would cover two moments and fit neither."""
+    scaled = overlaps - FAIR_OVERLAP
+    scaled *= STRICTNESS / 2
+    is_fair = (1 + np.tanh(scaled, out=scaled) @ chances) / 2
+    cubes = np.square(overlaps, out=scaled)
+    cubes *= overlaps
+    return (1 - EXACTNESS) * is_fair + EXACTNESS * (cubes @ chances)

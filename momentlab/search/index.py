@@ -5,9 +5,11 @@ look. Beside those lie the steps themselves and their background, of which it to
 """
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import repeat
 from pathlib import Path
 
 import numkong
@@ -16,6 +18,7 @@ import pyarrow as pa
 
 from momentlab.models.timeline import Timeline
 from momentlab.storage.files import replacing
+from momentlab.storage.processes import usable_cores
 
 STEPS_IN_ROW = 2
 
@@ -49,7 +52,8 @@ class Segment:
     def estimates(self, coded_probe: np.ndarray) -> np.ndarray:
         scales, _ = self.arrays["scales"]
         rows, _ = self.arrays["rows"]
-        return np.asarray(numkong.dot(rows.reshape(len(scales), -1), coded_probe), np.float32) * scales
+        products = numkong.dot(rows.reshape(len(scales), -1), coded_probe, out_dtype="float32")
+        return np.asarray(products) * scales
 
 
 class Index:
@@ -73,7 +77,9 @@ class Index:
     def estimates(self, probe: np.ndarray) -> np.ndarray:
         """About the product of `probe` with every row. It is minus infinity for videos that have left."""
         [coded_probe], [scale] = _to_int8(probe[None])
-        estimates = np.concatenate([segment.estimates(coded_probe) for segment in self._segments]) * scale
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            estimates = np.concatenate([*pool.map(Segment.estimates, self._segments, repeat(coded_probe))])
+        estimates *= scale
         for number in self._unused:
             estimates[self._starts[number] : self._starts[number + 1]] = -np.inf
         return estimates

@@ -16,7 +16,8 @@ from momentlab.storage.marks import WRONG
 
 SPANS_TRIED_FOR_EACH_RESULT = 3
 # These are in log odds.
-SLACK = 0.3  # What a span may have over the best step in its context.
+SLACK = 0.1  # What a span may have over its window's best step, in the context of each.
+LATER_SLACK = 0.3  # Over the best step that is left, which has no context yet.
 DIRECTION_SLACK = 1.3
 REAL_PEAK = 2  # A span that is so much better than its neighbour is not just more of it.
 
@@ -99,7 +100,7 @@ def _distinct(spans: Iterable[Span], answer: Answer, least_for_more: float) -> I
             given.append((steps, found.odds))
         rest[steps] = -np.inf
         could_lead = rest.max() > max(odds for _, odds in given)
-        hope = rest.max() + SLACK
+        hope = rest.max() + LATER_SLACK
         yield found if is_new else None, hope
         if not could_lead and hope < least_for_more:
             return

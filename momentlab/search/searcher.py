@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, islice
 
 from PIL import Image
+from threadpoolctl import ThreadpoolController
 
 from momentlab.console import progress
 from momentlab.errors import MomentlabError
@@ -55,6 +56,7 @@ class Searcher:
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
         self._catalogue = finder.catalogue
+        self._threads = ThreadpoolController()
 
     @cached_property
     def _weigher(self) -> Weigher:
@@ -82,7 +84,9 @@ class Searcher:
         if wishes.all:
             return self._all(questions, lessons, parts, wishes.least_odds)
         pairs = progress(zip(questions, lessons, strict=True), "search", len(questions), "sentence")
-        return [match for question, lesson in pairs for match in self._best(question, lesson, parts, wishes)]
+        # A window's matrices are small, and threads that spin between them only slow the rest.
+        with self._threads.limit(limits=1, user_api="blas"):
+            return [match for one, lesson in pairs for match in self._best(one, lesson, parts, wishes)]
 
     def curve(self, question: Question, video: str) -> list[dict[str, float]]:
         """For each step, its `score`, and its `probability` wherever a text encoder matches the features."""

@@ -22,11 +22,12 @@ from momentlab.search.weigher import Answer, Span, Weigher
 from momentlab.search.windows import WHOLE_STEPS, Windows
 from momentlab.storage.marks import RIGHT
 
-# These are windows, beyond the number of results that is wanted.
-LEAST_WEIGHED = 15
-MOST_WEIGHED = 250
-# Direction counts only once a moment is placed, so this share of the scenes that were weighed is tried.
-TRIED_FOR_DIRECTION = 0.17
+# Numbers of windows beyond the results wanted, as shares of the scenes that `leads` weighs at a time.
+LEAST_WEIGHED = 0.08
+MOST_WEIGHED = 0.8
+# Direction counts only once a moment is placed, so more windows could lead than there is time to try.
+WEIGHED_FOR_DIRECTION = 0.4
+TRIED_FOR_DIRECTION = 0.14
 
 
 class Candidate(NamedTuple):
@@ -51,11 +52,12 @@ class Shortlist:
             yield [candidate for video in videos for candidate in self._all_of(video)]
             return
         weighed = self._by_estimate(self.weigher.index)
-        least = LEAST_WEIGHED
-        if self.question.has_direction:
-            least = round(TRIED_FOR_DIRECTION * scenes_at_a_time(len(self.weigher.index)))
-        while batch := _while_promising(weighed, top, least):
-            yield batch
+        scenes = scenes_at_a_time(len(self.weigher.index))
+        has_direction = self.question.has_direction
+        least = top + scenes * (WEIGHED_FOR_DIRECTION if has_direction else LEAST_WEIGHED)
+        tried = top + round(scenes * TRIED_FOR_DIRECTION) if has_direction else None
+        while batch := _while_promising(weighed, top, least, top + scenes * MOST_WEIGHED):
+            yield sorted(batch, key=lambda candidate: -candidate.peak)[:tried]
 
     def _all_of(self, video: str) -> Iterator[Candidate]:
         video_id = self.catalogue.ids[video]
@@ -65,7 +67,8 @@ class Shortlist:
             curve = rows_for(answer.video.vectors @ self._probe()[:, None])[:, 0]
             windows = Windows(curve)
             marked = (windows.around(lead.row, lead.until) for lead in self._marked(video_id))
-            found = chain(marked, map(windows.around, np.argsort(-curve).tolist()))
+            best_first = np.argsort(-answer.odds, kind="stable") // STEPS_IN_ROW
+            found = chain(marked, map(windows.around, best_first.tolist()))
         for steps in filter(None, found):
             if span := self._allowed(video, answer.video, steps):
                 part = answer.part(span)
@@ -133,7 +136,9 @@ class Shortlist:
         )
 
 
-def _while_promising(weighed: Iterator[tuple[float, Candidate]], top: int, least: int) -> list[Candidate]:
+def _while_promising(
+    weighed: Iterator[tuple[float, Candidate]], top: int, least: float, most: float
+) -> list[Candidate]:
     """Take windows until none could be among the best, even if it beat its estimate by the most yet seen."""
     batch = []
     best: list[float] = []
@@ -146,7 +151,7 @@ def _while_promising(weighed: Iterator[tuple[float, Candidate]], top: int, least
         count += 1
         surprise = max(surprise, candidate.peak - estimate)
         (heapq.heappush if len(best) < top else heapq.heappushpop)(best, candidate.peak)
-        if count >= top + MOST_WEIGHED or (count >= top + least and estimate + surprise < best[0]):
+        if count >= most or (count >= least and estimate + surprise < best[0]):
             break
     return batch
 

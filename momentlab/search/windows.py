@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from momentlab.models.vectors import quantile
 from momentlab.search.index import STEPS_IN_ROW
 
 WHOLE_STEPS = 128  # A video of no more is one window.
@@ -18,8 +19,7 @@ MOST_REACH = 256  # From a peak to either end of the stretch that it stands for.
 
 
 def floor_of(curve: np.ndarray) -> float:
-    """Its fifth percentile, in a tenth of the time that NumPy's own takes."""
-    return float(np.interp((len(curve) - 1) / 20, np.arange(len(curve)), np.sort(curve)))
+    return quantile(curve, 0.05)
 
 
 class Windows:

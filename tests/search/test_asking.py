@@ -72,7 +72,7 @@ def test_a_peak_behind_a_plateau_has_its_own_score(library, monkeypatch):
 @pytest.mark.parametrize("unindexed", [200, 0])
 def test_what_is_denied_is_never_in_a_result(library, monkeypatch, options, unindexed):
     monkeypatch.setattr(indexing, "UNINDEXED_VIDEOS", unindexed)
-    monkeypatch.setattr(shortlist, "MOST_WEIGHED", -9)  # One window at a time.
+    monkeypatch.setattr(shortlist, "MOST_WEIGHED", -1)  # One window at a time.
     library = Workspace(library.layout.root)
     empty = [place[1:] for place in places(library.search("no cars", **options)) if "monday" in place[0]]
     assert sorted(empty) == [(0, 5), (8, 14), (18, 27)]
