@@ -97,7 +97,9 @@ def time_requests(workspace: Path, video: str) -> Iterator[Timing]:
         "video": {"video": video},
         "frame": {"video": video, "seconds": 1},
         "review": {},
-        "runs": {},
+        "precision": {},
+        "relevance": {"q": SENTENCE, "video": video},
+        "runs": {"wait": 0},
     }
     with serving(workspace) as address:
         for route, parameters in requests.items():

@@ -4,6 +4,7 @@ One is decord and transformers with their defaults. The other is PyAV and OpenVI
 two requests in flight. Both are timed on part of the frames, without their start-up.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-from common import measure, path_arguments, show
+from common import measure, show
 
 from momentlab import Workspace
 from momentlab.models.backbones.image_text import ImageText
@@ -94,9 +95,9 @@ def one_frame_a_second(videos: list[Path], deadline: float) -> Iterator[np.ndarr
                     yield np.ascontiguousarray(picture)
 
 
-def main(videos: Path) -> None:
+def main(videos: Path, settings: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        cost = measure("momentlab", "-C", folder, "run", "embed", "--videos", videos)
+        cost = measure("momentlab", "-C", folder, "run", "embed", "--videos", videos, *settings)
         table = Workspace(folder).sql("select video, duration_seconds from videos order by video_id")
     files = [videos / name for name in table["video"].to_pylist()]
     # Short clips get four frames from us and one from the baselines. Each is credited with one a second.
@@ -116,4 +117,7 @@ def main(videos: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*path_arguments(__doc__, "videos"))
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `momentlab run`.")
+    parser.add_argument("videos", type=Path)
+    arguments, others = parser.parse_known_args()
+    main(arguments.videos, others)

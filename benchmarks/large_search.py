@@ -4,7 +4,6 @@ The library is made up from a real workspace: each scene is a blend of two of it
 """
 
 import argparse
-import resource
 import tempfile
 import time
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import psutil
 import pyarrow as pa
 from common import show
 
@@ -118,8 +118,8 @@ def main(workspace: Path, hours: int, video_seconds: int) -> None:
         searcher = Searcher(Finder(library, Layout.at(folder)))
         first = timed_search(searcher, "a dog")  # It loads the models.
         searches = [timed_search(searcher, sentence) for sentence in SENTENCES]
-        # Before the exact answer, which reads every embedding.
-        peak_gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        # Before the exact answer, which touches every step.
+        memory = psutil.Process().memory_info()
         share = share_of_exact_top(searcher, searches)
 
     encoding_ms = 1000 * np.mean([search.encoding_seconds for search in searches])
@@ -133,7 +133,8 @@ def main(workspace: Path, hours: int, video_seconds: int) -> None:
         "search, ms": search_ms,
         "ratio": search_ms / encoding_ms,
         f"of the top {TOP}": share,
-        "GB": peak_gigabytes,
+        "own GB": (memory.rss - memory.shared) / 1e9,
+        "mapped GB": memory.shared / 1e9,
     }
     show(list(figures), [list(figures.values())])
 

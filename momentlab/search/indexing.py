@@ -52,9 +52,9 @@ def open_index(results: Results, layout: Layout) -> Index | None:
 def update_index(results: Results, layout: Layout) -> None:
     """For the pipeline. It keeps what readers still use while the run is unfinished."""
     rows = read_rows(results.file("videos"), ["duration_seconds"])
-    if is_small([row["duration_seconds"] for row in rows if row["duration_seconds"]]):
-        return
-    if not matches_text(results):
+    durations = [row["duration_seconds"] for row in rows if row["duration_seconds"]]
+    if is_small(durations) or not matches_text(results):
+        remove(_folder(layout).parent)
         return
     parts = _parts(results)
     wanted = set(parts)

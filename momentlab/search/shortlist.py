@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ MOST_WEIGHED = 0.8
 # Direction counts only once a moment is placed, so more windows could lead than there is time to try.
 WEIGHED_FOR_DIRECTION = 0.4
 TRIED_FOR_DIRECTION = 0.14
+MOST_HELD = 500
+
+_peak = attrgetter("peak")
 
 
 class Candidate(NamedTuple):
@@ -49,7 +53,9 @@ class Shortlist:
         videos = self.catalogue.ids if self.parts is None else self.parts
         is_narrow = self.parts is not None and is_small([self.catalogue.durations[one] for one in videos])
         if is_narrow or not self.weigher.index:
-            yield [candidate for video in videos for candidate in self._all_of(video)]
+            every = chain.from_iterable(map(self._all_of, videos))
+            # Without an index, each window holds its whole video in memory.
+            yield list(every) if self.weigher.index else heapq.nlargest(top + MOST_HELD, every, _peak)
             return
         weighed = self._by_estimate(self.weigher.index)
         scenes = scenes_at_a_time(len(self.weigher.index))
@@ -57,7 +63,7 @@ class Shortlist:
         least = top + scenes * (WEIGHED_FOR_DIRECTION if has_direction else LEAST_WEIGHED)
         tried = top + round(scenes * TRIED_FOR_DIRECTION) if has_direction else None
         while batch := _while_promising(weighed, top, least, top + scenes * MOST_WEIGHED):
-            yield sorted(batch, key=lambda candidate: -candidate.peak)[:tried]
+            yield sorted(batch, key=_peak, reverse=True)[:tried]
 
     def _all_of(self, video: str) -> Iterator[Candidate]:
         video_id = self.catalogue.ids[video]
