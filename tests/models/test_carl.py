@@ -143,7 +143,8 @@ def test_takes_through_the_commands(workspace, tiny):
     colours = [(250, 0, 0), (0, 250, 0), (0, 0, 250), (250, 250, 250)]
     for name, seconds in {"quick": [1, 1, 1, 1], "slow": [3, 1, 2, 1], "third": [2, 2, 1, 1]}.items():
         frames = (numbered(phase, colours[phase]) for phase in np.repeat(range(4), 5 * np.array(seconds)))
-        write_clip(workspace / f"videos/takes/{name}.mp4", frames, rate=5)
+        few_keys = {"x264-params": "scenecut=0"}  # So that the steps are whole seconds.
+        write_clip(workspace / f"videos/takes/{name}.mp4", frames, rate=5, encoding=few_keys)
         with (workspace / "phases.csv").open("a") as file:
             file.write("Video;Start;End;Phase\n")
             for phase, end in enumerate(np.cumsum(seconds)):
