@@ -5,13 +5,12 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 
 from momentlab.errors import MomentlabError
 from momentlab.params_file import load_params
 from momentlab.stages import STAGES
 from momentlab.storage import so_far
-from momentlab.storage.layout import HEADER, Layout
+from momentlab.storage.layout import Layout
 from momentlab.storage.results import Snapshot
 from momentlab.storage.store import Store
 from momentlab.storage.tables import Row, read_notes, write_table
@@ -79,8 +78,8 @@ class Publisher:
         results = so_far.SoFar(
             files={"files": layout.output("files"), "videos": folder / "videos.parquet"},
             folders={
-                "frames": _by_name(header, *(decoded[video_id] for video_id in embedded)),
-                "embeddings": _by_name(folder / "embeddings.parquet", *embedded.values()),
+                "frames": so_far.table_of(header, (decoded[video_id] for video_id in embedded)),
+                "embeddings": so_far.table_of(folder / "embeddings.parquet", embedded.values()),
             },
             remaining=len(rows) - len(done),
         )
@@ -92,7 +91,3 @@ class Publisher:
 def _is_done(row: Row, decoded: Collection[str], embedded: Collection[str]) -> bool:
     is_unreadable = row["video_id"] is None or (row["video_id"] in decoded and row["status"] == "skipped")
     return is_unreadable or row["video_id"] in embedded
-
-
-def _by_name(header: Path, *parts: Path) -> dict[str, Path]:
-    return {HEADER: header} | {path.name: path for path in parts}

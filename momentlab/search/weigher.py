@@ -151,9 +151,8 @@ class Weigher:
     def near(
         self, question: Question, lesson: Lesson, video_id: str, span: Span, elsewhere: Elsewhere
     ) -> Answer:
-        """The answer of one span. With an index, only the scenes around it are read."""
-        if not self.index:
-            return self.answer(question, lesson, video_id).part(span)
+        """The answer of one span. Only the scenes around it are read, from the index."""
+        assert self.index
         whole = self.timeline(video_id)
         steps = scenes_around(whole.steps_of(*span))
         stored = whole.part(steps.start, steps.stop)

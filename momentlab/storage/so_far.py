@@ -1,6 +1,6 @@
 """The videos that a first run has embedded so far. They are read from the store, as DVC has none yet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from momentlab.console import count, roughly
 from momentlab.errors import MomentlabError
 from momentlab.storage.files import read_memo, remove, write_json
 from momentlab.storage.forecast import Forecast
-from momentlab.storage.layout import Layout
+from momentlab.storage.layout import HEADER, Layout
 from momentlab.storage.results import Results
 
 
@@ -50,6 +50,11 @@ class SoFar(Results):
 
     def folder(self, table: str) -> dict[str, Path]:
         return self.folders[table]
+
+
+def table_of(header: Path, parts: Iterable[Path]) -> dict[str, Path]:
+    """Files of the store, named as they would be in a table's folder."""
+    return {HEADER: header} | {path.name: path for path in parts}
 
 
 def notice_of(results: Results, layout: Layout) -> str | None:

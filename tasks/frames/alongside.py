@@ -13,7 +13,6 @@ from typing import Any
 from momentlab.errors import MomentlabError
 from momentlab.stages import STAGES
 from momentlab.storage import so_far
-from momentlab.storage.layout import HEADER
 from momentlab.storage.outcomes import record_outcome
 from momentlab.storage.processes import usable_cores
 from momentlab.storage.store import Slot, Store
@@ -32,7 +31,7 @@ def frames_header(job: Job, notes: Mapping[str, Any]) -> Path:
 
 def embed_job(job: Job, header: Path, parts: Iterable[Path]) -> Job:
     """The job of `embed`, if `frames` held only these."""
-    folder = {HEADER: header} | {path.name: path for path in parts}
+    folder = so_far.table_of(header, parts)
     return replace(job, stage=STAGES["embed"], given=so_far.SoFar({}, {"frames": folder}))
 
 

@@ -33,7 +33,8 @@ def run_stage(job: Job) -> None:
             fill(job, missing)
         _assemble(job, slots)
         computed = record_outcome(job.layout, name, videos=len(slots), computed=len(missing))
-        say(f"{name}: {count(computed, 'video')} computed, {len(slots) - computed:,} reused")
+        ahead = f"; {computed - len(missing):,} done ahead of this stage" if computed > len(missing) else ""
+        say(f"{name}: {count(computed, 'video')} computed, {len(slots) - computed:,} reused{ahead}")
 
 
 def slots_of(job: Job) -> list[Slot]:

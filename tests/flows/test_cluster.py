@@ -58,5 +58,6 @@ def test_two_nodes_give_a_local_runs_tables_also_when_a_worker_is_killed(
     finally:
         stop(run)
     assert log.read_text().count("3 videos in 3 shards") == 7
-    assert log.read_text().count("3 videos computed, 0 reused") == 7
+    # The workers left DVC only the assembling.
+    assert log.read_text().count("3 videos computed, 0 reused; 3 done ahead of this stage") == 7
     assert all_tables(workspace) == all_tables(finished)

@@ -37,7 +37,8 @@ def test_short_videos_in_rarer_containers_get_four_frames(tmp_path, name, muxer,
     result = decoded(path)
     assert path.suffix in VIDEO_EXTENSIONS
     assert result.notes["status"] == "ok"
-    assert result.numbers in (pytest.approx([6, 18, 31, 43], abs=1), [0, 12, 25, 37])  # Or by the key frames.
+    has_frequent_keys = muxer == "mp4"
+    assert result.numbers == ([0, 12, 25, 37] if has_frequent_keys else pytest.approx([6, 18, 31, 43], abs=1))
 
 
 def test_nothing_that_opens_other_files_or_draws_text_is_allowed():
