@@ -1,8 +1,10 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # One worker more than cores, as the tests often wait for other processes.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup
+# OpenTimelineIO is built from source. Without this, its build takes whichever Python it finds first.
+export CMAKE_ARGS ?= -DPYBIND11_FINDPYTHON=ON
 
 .PHONY: install demo test test-all lint
 

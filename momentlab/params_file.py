@@ -36,7 +36,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
         if key in TEXT_FIELDS:
             _keep_as_text(node)
         value = reader.constructor.construct_document(node)
-    except (YAMLError, ValueError):
+    except YAMLError, ValueError:
         return key, text
     # A file's name may hold ": " or " #", which YAML would take for a mapping or a comment.
     is_text = isinstance(value, dict) or (isinstance(value, str) and text[0] not in "'\"")

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
-from itertools import groupby, islice
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,8 @@ class WholeCaptioner:
     def caption(self, pictures: Iterable[Image.Image]) -> Iterator[str]:
         # Pictures of one size have prompts of one length, so none is padded.
         for _, alike in groupby(pictures, key=lambda picture: picture.size):
-            while batch := list(islice(alike, BATCH)):
-                yield from self._write(batch)
+            for batch in batched(alike, BATCH):
+                yield from self._write(list(batch))
 
     @torch.inference_mode()
     def _write(self, pictures: list[Image.Image]) -> list[str]:

@@ -9,7 +9,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import batched, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -135,7 +135,7 @@ class TorchNetwork:
         # Only pictures of one size share a batch: padding would change what a detector sees.
         groups = (alike for _, alike in groupby(inputs, key=np.shape))
         running = None
-        for batch in (batch for alike in groups for batch in _batches(alike, self.BATCH)):
+        for batch in (np.stack(batch) for alike in groups for batch in batched(alike, self.BATCH)):
             # A GPU was at work on the last batch while this one was being prepared.
             if running is not None:
                 yield from running.float().cpu().numpy()
@@ -143,11 +143,6 @@ class TorchNetwork:
                 running = self._module(to_device(torch.from_numpy(batch), self._device))
         if running is not None:
             yield from running.float().cpu().numpy()
-
-
-def _batches(inputs: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
-    while batch := list(islice(inputs, size)):
-        yield np.stack(batch)
 
 
 def _convert(definition: Definition, precision: str) -> Any:

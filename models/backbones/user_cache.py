@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -14,8 +14,6 @@ from platformdirs import user_cache_path
 
 from momentlab.errors import TransientError
 from momentlab.storage.files import hash_values, replacing
-
-Key = TypeVar("Key")
 
 MOST_ARRAY_BYTES = 4 << 30
 
@@ -36,7 +34,7 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def cached_arrays(
+def cached_arrays[Key](
     name: str,
     keys: Sequence[Key],
     compute: Callable[[Sequence[Key]], Iterable[np.ndarray]],

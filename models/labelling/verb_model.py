@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,8 +61,8 @@ class VerbBert(nn.Module):
     @torch.inference_mode()
     def propose(self, noun_lists: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
         """For each list, the probability of each of `verbs`. A batch reads the weights only once."""
-        for first in range(0, len(noun_lists), BATCH):
-            batch = masked_inputs(self.tokenizer, noun_lists[first : first + BATCH]).to(self.model.device)
+        for lists in batched(noun_lists, BATCH):
+            batch = masked_inputs(self.tokenizer, lists).to(self.model.device)
             yield from self.blank_logits(batch).softmax(1).cpu().numpy()
 
 

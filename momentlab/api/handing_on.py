@@ -6,6 +6,7 @@
 import math
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,13 @@ MOST_NAME_LETTERS = 50
 
 def form_of(out: Path, form: str | None = None) -> str:
     """The format that `form` names, or else the extension. Standard output gets CSV."""
+    chosen = _named_form(out, form)
+    if chosen not in TABLES and not find_spec("opentimelineio"):
+        raise MomentlabError(f"Writing {chosen} needs momentlab's `timelines` extra. Install it.")
+    return chosen
+
+
+def _named_form(out: Path, form: str | None) -> str:
     listed = ", ".join(FORMS)
     if form is not None:
         if form.lower() not in FORMS:
@@ -53,7 +61,7 @@ def check_reel_name(out: Path) -> None:
 
 
 def save(
-    moments: Sequence[Moment], media: "Media", guard: OutputGuard, out: Path, padding: float, form: str | None
+    moments: Sequence[Moment], media: Media, guard: OutputGuard, out: Path, padding: float, form: str | None
 ) -> None:
     form = form_of(out, form)
     check_padding(padding)
@@ -66,9 +74,7 @@ def save(
         scratch.write_bytes(content)
 
 
-def save_reel(
-    moments: Sequence[Moment], media: "Media", guard: OutputGuard, out: Path, padding: float
-) -> None:
+def save_reel(moments: Sequence[Moment], media: Media, guard: OutputGuard, out: Path, padding: float) -> None:
     from momentlab.video.clips import write_reel
 
     check_reel_name(out)
@@ -80,7 +86,7 @@ def save_reel(
 
 
 def save_clips(
-    moments: Sequence[Moment], media: "Media", guard: OutputGuard, folder: Path, padding: float
+    moments: Sequence[Moment], media: Media, guard: OutputGuard, folder: Path, padding: float
 ) -> list[Path]:
     from momentlab.video.clips import write_clip
 
@@ -100,7 +106,7 @@ def save_clips(
     return paths
 
 
-def _timeline(cuts: Sequence["Cut"], form: str) -> str:
+def _timeline(cuts: Sequence[Cut], form: str) -> str:
     from momentlab.formats.edl import as_edl
     from momentlab.formats.fcp_xml import as_fcp_xml
     from momentlab.formats.timelines import as_otio
@@ -108,7 +114,7 @@ def _timeline(cuts: Sequence["Cut"], form: str) -> str:
     return {"otio": as_otio, "edl": as_edl, "xml": as_fcp_xml}[form](cuts)
 
 
-def _cuts(moments: Sequence[Moment], media: "Media", padding: float) -> list["Cut"]:
+def _cuts(moments: Sequence[Moment], media: Media, padding: float) -> list[Cut]:
     from momentlab.video.cuts import Cut, Note, without_repeats
     from momentlab.video.footage import read_footage
 

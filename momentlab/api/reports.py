@@ -52,7 +52,7 @@ def status_of(layout: Layout) -> Status:
     troubled = _troubled_videos(layout)
     try:
         stale = stale_stages(layout, needed_for(()))
-    except (MomentlabError, OSError):
+    except MomentlabError, OSError:
         if not running:
             raise
         stale = {}  # The run replaced a file as it was being read.

@@ -32,7 +32,7 @@ MOST_SHOWN = 200  # In one sheet, or one cell of a notebook.
 NOTHING = "Nothing matches."
 
 
-def save_sheet(moments: Sequence[Moment], media: "Media", guard: OutputGuard, out: Path) -> None:
+def save_sheet(moments: Sequence[Moment], media: Media, guard: OutputGuard, out: Path) -> None:
     form = "PNG" if out == STANDARD_OUTPUT else SHEET_FORMATS.get(out.suffix.lower())
     if form is None or len(moments) > MOST_SHOWN:
         raise MomentlabError(f"A sheet is a .png or .jpg file, and holds up to {MOST_SHOWN} moments.")
@@ -50,7 +50,7 @@ def save_sheet(moments: Sequence[Moment], media: "Media", guard: OutputGuard, ou
         sheet.save(scratch, form, quality=90)
 
 
-def as_html(moments: Sequence[Moment], media: "Media") -> str:
+def as_html(moments: Sequence[Moment], media: Media) -> str:
     figures = []
     for moment, caption in zip(moments[:MOST_SHOWN], captions_of(moments), strict=False):
         style = f' style="color:{WEAK_COLOUR}"' if is_weak(moment) else ""
@@ -65,7 +65,7 @@ def as_jpeg(picture: Image.Image) -> bytes:
     return encoded.getvalue()
 
 
-def _strip(moment: Moment, media: "Media") -> list[Image.Image]:
+def _strip(moment: Moment, media: Media) -> list[Image.Image]:
     """Evenly spaced frames of a moment. Each has the box that was found in it, if one was."""
     times = np.linspace(moment.start_seconds, moment.end_seconds, 2 * TILES + 1)[1::2]
     tiles = [ImageOps.contain(picture, TILE) for picture in media.pictures(moment.video, times)]

@@ -36,7 +36,7 @@ class Annotation:
     tube: TrueTube | None = None
     within: tuple[float, float] | None = None  # The part of the video that a model may see.
 
-    def timed(self, duration_seconds: float | None) -> "Annotation":
+    def timed(self, duration_seconds: float | None) -> Annotation:
         """With the span of its tube, if the file gave frames alone."""
         if self.tube is None or self.spans or duration_seconds is None:
             return self

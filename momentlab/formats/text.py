@@ -6,12 +6,10 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from momentlab import limits
 from momentlab.errors import MomentlabError
-
-T = TypeVar("T")
 
 
 def read_text(path: Path) -> str:
@@ -28,7 +26,7 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def parse_lines(path: Path, text: str, parse: Callable[[str], T]) -> list[T]:
+def parse_lines[T](path: Path, text: str, parse: Callable[[str], T]) -> list[T]:
     """Parse each line that is not blank. Errors name the line."""
     parsed: list[T] = []
     # Not splitlines(), which also breaks at characters that a sentence may hold.

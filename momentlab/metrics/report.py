@@ -28,7 +28,7 @@ class TubeCase:
     found: np.ndarray | None
 
     @classmethod
-    def of(cls, query: Any, track: Any) -> "TubeCase | None":
+    def of(cls, query: Any, track: Any) -> TubeCase | None:
         """For an annotation that knows its video's duration."""
         if query.tube is None or not query.duration_seconds:
             return None

@@ -8,14 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from momentlab.errors import MomentlabError
 from momentlab.plugins.source import code_hash, modules_of, search_path
 from momentlab.storage.hashes import Hashes
 from momentlab.storage.layout import Layout
-
-Item = TypeVar("Item")
 
 _OUR_FILES = (str(Path(__file__).parent), "<frozen ", importlib.__file__, pkgutil.__file__)
 _imported: dict[str, tuple[Path, str]] = {}  # Where each module came from, and the hash of its code.
@@ -42,7 +40,7 @@ class Plugin:
         except (Exception, SystemExit) as error:
             raise PluginError(f"{self.reference} failed {when}:\n{_their_traceback(error)}") from None
 
-    def checked(self, result: Any, when: str, expected: str, read: Callable[[Any], Item]) -> list[Item]:
+    def checked[Item](self, result: Any, when: str, expected: str, read: Callable[[Any], Item]) -> list[Item]:
         """Each item of a result, through `read`, which raises ValueError or TypeError for a wrong one."""
         if isinstance(result, str | dict) or not isinstance(result, Iterable):
             raise PluginError(

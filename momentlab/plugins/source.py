@@ -81,7 +81,7 @@ def _imports(module: Path) -> set[str]:
     for file in _code_files(module):
         try:
             tree = ast.parse(file.read_bytes())
-        except (SyntaxError, ValueError):  # The stage will report it, with its traceback.
+        except SyntaxError, ValueError:  # The stage will report it, with its traceback.
             continue
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):

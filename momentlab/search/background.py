@@ -53,9 +53,7 @@ class Background:
     mentions: Sequence[Mentions] = ()
 
     @classmethod
-    def of(
-        cls, video: Timeline, logits: np.ndarray, sources: Iterable[Sequence[Remark]] = ()
-    ) -> "Background":
+    def of(cls, video: Timeline, logits: np.ndarray, sources: Iterable[Sequence[Remark]] = ()) -> Background:
         """`logits` are from `logits_of`, and `sources` may tell of more than this part of a video."""
         start, end = video.edges[[0, -1]]
         inside = (one[bisect_left(one, (start, "")) : bisect_left(one, (end, ""))] for one in sources)
@@ -63,7 +61,7 @@ class Background:
         return cls.from_logits(logits, mentions)
 
     @classmethod
-    def from_logits(cls, logits: np.ndarray, mentions: Sequence[Mentions] = ()) -> "Background":
+    def from_logits(cls, logits: np.ndarray, mentions: Sequence[Mentions] = ()) -> Background:
         columns = np.moveaxis(logits, -1, 0)
         return cls(columns[0], columns[1], columns[2], columns[3:], mentions)
 

@@ -103,7 +103,7 @@ class Tracker:
         return self._finder.encoder if self._finder.matches_text else None
 
     @cached_property
-    def _recogniser(self) -> "Recogniser":
+    def _recogniser(self) -> Recogniser:
         labels = detector_labels(self._results) if self._results.has("detections") else []
         return Recogniser(labels, self._encoder)
 

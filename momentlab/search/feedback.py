@@ -35,7 +35,7 @@ class Variation:
     metric: np.ndarray  # An inverse of their covariance, which leaves their total variance as it is.
 
     @classmethod
-    def of(cls, frames: np.ndarray) -> "Variation":
+    def of(cls, frames: np.ndarray) -> Variation:
         covariance = np.cov(frames, rowvar=False, bias=True) + 1e-9 * np.eye(frames.shape[1])
         inverse = np.linalg.inv(covariance + covariance.diagonal().mean() * np.eye(len(covariance)))
         return cls(frames.mean(axis=0), inverse * covariance.trace() / (inverse * covariance).sum())

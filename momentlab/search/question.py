@@ -39,7 +39,7 @@ class Claim:
     is_thing: bool = False  # As "a car" is.
 
     @classmethod
-    def of(cls, query: Query, nouns: Nouns, vectors: Mapping[str, np.ndarray]) -> "Claim":
+    def of(cls, query: Query, nouns: Nouns, vectors: Mapping[str, np.ndarray]) -> Claim:
         return cls(
             query, {noun: vectors[photo_of(noun)] for noun in nouns.named}, nouns.subject, nouns.is_all
         )

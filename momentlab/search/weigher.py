@@ -58,7 +58,7 @@ class Answer:
     video: Timeline
     odds: np.ndarray  # Of each step.
 
-    def part(self, span: Span | None) -> "Answer":
+    def part(self, span: Span | None) -> Answer:
         if span is None:
             return self
         steps = self.video.steps_of(*span)

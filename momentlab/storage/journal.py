@@ -179,7 +179,7 @@ def _parse_line(kind: Journal, text: bytes, where: str) -> Line:
     try:
         record = json.loads(text)
         check_format(record.get(FORMAT_FIELD, FORMAT_VERSION), where)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise MomentlabError(
             f"{where}: expected one JSON object in UTF-8. Mend or delete that line."
         ) from None

@@ -89,7 +89,7 @@ class Snapshot(Results):
             stages, self._users_stages = _stages_in(lock_text)
             self._made = {path: md5 for stage in stages for path, md5 in _hashes(stage, "outs").items()}
             self._used = {path: _hashes(stage, "deps") for stage in stages for path in _hashes(stage, "outs")}
-        except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        except yaml.YAMLError, KeyError, TypeError, AttributeError:
             self._users_stages = []
             self._made = {}
             self._used = {}

@@ -124,7 +124,7 @@ class _Reader:
         with naming_errors(self._source.path):
             yield from sound_between(self._video.segments, self._start, end, self._seek_seconds)
 
-    def _frames(self) -> Generator[DecodedFrame, None, None]:
+    def _frames(self) -> Generator[DecodedFrame]:
         with naming_errors(self._source.path):
             frames = self._frames_from_key_frame()
             current = next(frames)

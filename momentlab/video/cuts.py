@@ -3,11 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from momentlab.video.footage import Footage
-
-Trait = TypeVar("Trait", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def without_repeats(cuts: Sequence[Cut]) -> list[Cut]:
     return sorted(joined, key=lambda cut: cut.rank)
 
 
-def prevailing(cuts: Sequence[Cut], trait: Callable[[Footage], Trait]) -> Trait:
+def prevailing[Trait: Hashable](cuts: Sequence[Cut], trait: Callable[[Footage], Trait]) -> Trait:
     """The size, say, that is on screen for the longest."""
     seconds: dict[Trait, float] = defaultdict(float)
     for cut in cuts:

@@ -34,7 +34,7 @@ def decord_frames(video: Video, long_side: int) -> Iterator[DecodedFrame]:
     path = video.recording.demuxer.content.path
     try:
         reader = decord.VideoReader(str(path), width=width, height=height, fault_tol=0)
-    except (decord.DECORDError, RuntimeError, UnicodeError):
+    except decord.DECORDError, RuntimeError, UnicodeError:
         raise DistrustError("decord cannot open it") from None
     if len(reader) != len(times):
         raise DistrustError("decord miscounts its frames")
@@ -47,7 +47,7 @@ def decord_frames(video: Video, long_side: int) -> Iterator[DecodedFrame]:
                 reader.skip_frames(number - position)
             position = number + 1
             return Image.fromarray(reader.next().asnumpy())
-        except (decord.DECORDError, decord.DECORDLimitReachedError, StopIteration):
+        except decord.DECORDError, decord.DECORDLimitReachedError, StopIteration:
             raise DistrustError("decord failed on one of its frames") from None
 
     for number, (start, end) in enumerate(times):

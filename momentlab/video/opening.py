@@ -48,7 +48,7 @@ class ByteRange:
         self._position = 0
         self._failure: BaseException | None = None
 
-    def part(self, start: int, end: int) -> "ByteRange":
+    def part(self, start: int, end: int) -> ByteRange:
         return ByteRange(self._file, self._start + start, self._start + end)
 
     def read_at(self, position: int, size: int) -> bytes:
@@ -161,7 +161,7 @@ def reading_errors() -> Iterator[None]:
     """Turn whatever goes wrong into SystemReadError or UnreadableError. Write nothing inside this."""
     try:
         yield
-    except (UnreadableError, MomentlabError):
+    except UnreadableError, MomentlabError:
         raise
     except MemoryError as error:
         raise SystemReadError(errno.ENOMEM, os.strerror(errno.ENOMEM)) from error

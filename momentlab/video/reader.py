@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import av
 from PIL import Image
@@ -50,9 +49,8 @@ class CodedFrame(Frame):
     key_interval_seconds: float
 
 
-AnyFrame = TypeVar("AnyFrame", bound=Frame)
 # A frame's time on the file's clock, how long it is on screen, and what makes it from its start and end.
-Stamped = tuple[float | None, float, Callable[[float, float], AnyFrame]]
+type Stamped[AnyFrame: Frame] = tuple[float | None, float, Callable[[float, float], AnyFrame]]
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,9 @@ class Video:
         self.size = size[::-1] if geometry.transpose in QUARTER_TURNS else size
         return picture if geometry.transpose is None else picture.transpose(geometry.transpose)
 
-    def _read(self, stamped: Callable[[Recording], Iterator[Stamped[AnyFrame]]]) -> Iterator[AnyFrame]:
+    def _read[AnyFrame: Frame](
+        self, stamped: Callable[[Recording], Iterator[Stamped[AnyFrame]]]
+    ) -> Iterator[AnyFrame]:
         count = 0
         last: AnyFrame | None = None
         recording: Recording | None = self.recording
@@ -135,9 +135,7 @@ class Video:
         origin = self.segments[-1].origin_seconds if self.segments else 0
         return self.recording.last_stamp_seconds - min(origin, 0)
 
-    def _open_recordings(
-        self, content: ByteRange, on_progress: Callable[[], None]
-    ) -> Generator[Recording, None, None]:
+    def _open_recordings(self, content: ByteRange, on_progress: Callable[[], None]) -> Generator[Recording]:
         """Each is closed when the next is asked for."""
         with closing(Demuxer(content)) as demuxer:
             ranges = _ranges(content, on_progress) if demuxer.name == "mpegts" else []
@@ -162,7 +160,7 @@ class Video:
             picture = partial(self.picture_of, frame, geometry.follow(frame, recording.decoder))
             yield stamp, recording.seconds_on_screen(frame.duration), partial(DecodedFrame, picture=picture)
 
-    def _timed(
+    def _timed[AnyFrame: Frame](
         self, recording: Recording, frames: Iterator[Stamped[AnyFrame]], last: Frame | None
     ) -> Iterator[AnyFrame]:
         """The frames of one recording, on a clock that goes on from `last` and never turns back."""

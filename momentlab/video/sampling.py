@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 from momentlab.video.opening import UnreadableError
-from momentlab.video.reader import AnyFrame, CodedFrame, Frame, Video
+from momentlab.video.reader import CodedFrame, Frame, Video
 
 LEAST_SAMPLES = 4  # One frame of a short clip could not show which way anything moves.
 SHORTEST_SECONDS = 0.1
@@ -30,7 +30,7 @@ class WrongHeaderError(UnreadableError):
 
 
 @dataclass(frozen=True)
-class Sample(Generic[AnyFrame]):
+class Sample[AnyFrame: Frame]:
     """A frame, and the stretch of video that it stands for. The stretches tile the video."""
 
     frame: AnyFrame
@@ -51,7 +51,7 @@ END = Offer(MIDDLE, 0)
 
 
 @dataclass(frozen=True)
-class Choice(Generic[AnyFrame]):
+class Choice[AnyFrame: Frame]:
     frame: AnyFrame
     offer: Offer
 
@@ -63,7 +63,7 @@ def sampling_rate(per_second: float, duration_seconds: float) -> float:
     return max(per_second, LEAST_SAMPLES / max(duration_seconds, SHORTEST_SECONDS))
 
 
-def sample(frames: Iterable[AnyFrame], per_second: float) -> Iterator[Sample[AnyFrame]]:
+def sample[AnyFrame: Frame](frames: Iterable[AnyFrame], per_second: float) -> Iterator[Sample[AnyFrame]]:
     """Cut the video into equal steps, and take a frame of each.
 
     That is the one on screen in its middle, unless key frames make another far cheaper to decode. The
@@ -81,7 +81,7 @@ def sample(frames: Iterable[AnyFrame], per_second: float) -> Iterator[Sample[Any
         yield Sample(choice.frame, start, edge)
 
 
-def checked_against_header(
+def checked_against_header[AnyFrame: Frame](
     frames: Iterable[AnyFrame], video: Video, header_seconds: float, per_second: float
 ) -> Iterator[AnyFrame]:
     """Raise WrongHeaderError as soon as it is known that the true duration calls for another rate."""
@@ -105,7 +105,7 @@ def _agree(*durations: float) -> bool:
     return max(durations) <= HEADER_TOLERANCE * max(min(durations), SHORTEST_SECONDS)
 
 
-def _choices(frames: Iterable[AnyFrame], per_second: float) -> Iterator[Choice[AnyFrame]]:
+def _choices[AnyFrame: Frame](frames: Iterable[AnyFrame], per_second: float) -> Iterator[Choice[AnyFrame]]:
     """The best frame of each step that the video reaches the middle of. Then its last, as the END."""
     step = 0
     best = frame = None
@@ -142,7 +142,7 @@ def _offer(frame: Frame, step: int, stop: float, per_second: float) -> Offer | N
     return Offer(MIDDLE, 0) if stop > 0.5 else None
 
 
-def _on_screen(frames: Iterable[AnyFrame]) -> Iterator[tuple[AnyFrame, float]]:
+def _on_screen[AnyFrame: Frame](frames: Iterable[AnyFrame]) -> Iterator[tuple[AnyFrame, float]]:
     """Each frame, with the time when it leaves the screen."""
     previous = None
     for frame in frames:

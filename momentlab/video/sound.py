@@ -40,7 +40,7 @@ def sound_between(
                     return
 
 
-def _decoded(segments: list[Segment], seek_seconds: float | None) -> Generator[TimedFrame, None, None]:
+def _decoded(segments: list[Segment], seek_seconds: float | None) -> Generator[TimedFrame]:
     """The sound of one recording. Where its clock jumps, it goes to the segment that the picture went to."""
     origin = segments[0].origin_seconds
     later = segments[1:]

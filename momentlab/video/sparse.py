@@ -24,7 +24,7 @@ Encode = Callable[[Image.Image], bytes]
 
 def decode_samples(
     video: Video, samples: Iterable[Sample[CodedFrame]], encode: Encode, threads: int
-) -> Generator[tuple[Sample[CodedFrame], bytes], None, None]:
+) -> Generator[tuple[Sample[CodedFrame], bytes]]:
     """Each sample with its encoded picture, in order. Close this before the video."""
     idle: SimpleQueue[av.VideoStream] = SimpleQueue()
     idle.put(video.recording.stream)

@@ -4,15 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Generic, TypeVar
 
 PATIENCE_SECONDS = 0.1
 FRESH_SECONDS = 1  # An answer that nobody came back for goes out of date.
 
-Answer = TypeVar("Answer")
 
-
-class SlowAnswer(Generic[Answer]):
+class SlowAnswer[Answer]:
     def __init__(self, work: Callable[[], Answer]) -> None:
         self._work = work
         self._worker = ThreadPoolExecutor(1)

@@ -22,7 +22,7 @@ class DecoderPool:
         for _ in range(workers):
             self._idle.put(self._start())
 
-    def __enter__(self) -> "DecoderPool":
+    def __enter__(self) -> DecoderPool:
         return self
 
     def __exit__(self, *_: object) -> None:

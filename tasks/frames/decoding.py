@@ -8,7 +8,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from momentlab.tasks.frames.watchdog import Watchdog, call_off
 from momentlab.video.dates import recorded_at
 from momentlab.video.decord_reader import decord_frames
 from momentlab.video.opening import DistrustError, SystemReadError, UnreadableError, reading_errors
-from momentlab.video.reader import AnyFrame, DecodedFrame, open_video
+from momentlab.video.reader import DecodedFrame, Frame, open_video
 from momentlab.video.sampling import Sample, WrongHeaderError, checked_against_header, sample, sampling_rate
 from momentlab.video.sparse import decode_samples
 
@@ -114,7 +114,7 @@ def _store(request: Request, reader: str, per_second: float | None = None) -> bo
     notes: dict[str, Any] = {}
     try:
         with request.slot.writer() as writer, closing(_read(request, reader, per_second, notes)) as rows:
-            while group := list(islice(rows, ROWS_IN_GROUP)):
+            for group in batched(rows, ROWS_IN_GROUP, strict=False):
                 writer.add_rows(group)
             began = notes.pop("recorded_at", None)
             writer.note(notes)
@@ -129,9 +129,7 @@ def _store(request: Request, reader: str, per_second: float | None = None) -> bo
     return True
 
 
-def _read(
-    request: Request, reader: str, per_second: float | None, notes: dict[str, Any]
-) -> Generator[Row, None, None]:
+def _read(request: Request, reader: str, per_second: float | None, notes: dict[str, Any]) -> Generator[Row]:
     """Yield the rows and then fill in `notes`. As a generator, it never sees the errors of writing."""
     params = request.params
     watchdog = Watchdog()
@@ -140,13 +138,13 @@ def _read(
         began = recorded_at(video.recording.stream.metadata | video.recording.container.metadata)
         rate = per_second or sampling_rate(params.per_second, header_seconds)
 
-        def sampled(frames: Iterable[AnyFrame]) -> Iterator[Sample[AnyFrame]]:
+        def sampled[AnyFrame: Frame](frames: Iterable[AnyFrame]) -> Iterator[Sample[AnyFrame]]:
             frames = watchdog.watch(frames)
             if per_second is None:
                 frames = checked_against_header(frames, video, header_seconds, params.per_second)
             return sample(frames, rate)
 
-        pictures: Generator[tuple[Sample, bytes], None, None]
+        pictures: Generator[tuple[Sample, bytes]]
         if reader == SPARSE:
             pictures = decode_samples(video, sampled(video.coded_frames()), _jpeg, request.threads)
         elif reader == "decord":
@@ -168,7 +166,7 @@ def _read(
         )
 
 
-def _encoded(samples: Iterable[Sample[DecodedFrame]]) -> Generator[tuple[Sample, bytes], None, None]:
+def _encoded(samples: Iterable[Sample[DecodedFrame]]) -> Generator[tuple[Sample, bytes]]:
     encoded_frame = None
     jpeg = b""
     for taken in samples:

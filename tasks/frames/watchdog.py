@@ -10,11 +10,8 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TypeVar
 
 from momentlab import limits
-
-Item = TypeVar("Item")
 
 
 class Watchdog:
@@ -29,7 +26,7 @@ class Watchdog:
                 faulthandler.dump_traceback_later(limits.DECODER_STALL_SECONDS, exit=True, file=_nowhere())
                 self._fed_at = time.monotonic()
 
-    def watch(self, items: Iterable[Item]) -> Iterator[Item]:
+    def watch[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             self.feed()
             yield item

@@ -67,7 +67,7 @@ class Job:
         return "plugin" in self.key
 
     @cached_property
-    def plugin(self) -> "Plugin":
+    def plugin(self) -> Plugin:
         from momentlab.plugins.plugin import Plugin
 
         return Plugin(self.key["plugin"]["name"], self.layout)
@@ -90,7 +90,7 @@ class Job:
             self._parts[table] = self.inputs.parts(table)
         return self._parts[table]
 
-    def timeline(self, video_id: str, features: str = "embeddings") -> "Timeline":
+    def timeline(self, video_id: str, features: str = "embeddings") -> Timeline:
         """A video, with its pictures if the stage has `frames` among its inputs."""
         from momentlab.library.stored import read_timeline
 

@@ -174,7 +174,7 @@ def test_videos_past_the_limits_are_refused(tmp_path, monkeypatch):
 @given(st.lists(st.floats(0.01, 5), min_size=1, max_size=30), st.sampled_from([0.2, 1, 3]))
 def test_samples_tile_the_video_and_each_was_on_screen_in_its_stretch(lengths, per_second):
     edges = np.r_[0, np.cumsum(lengths)]
-    samples = list(sample(map(DecodedFrame, edges[:-1], edges[1:], lengths), per_second))
+    samples = list(sample(map(DecodedFrame, edges[:-1], edges[1:], lengths, strict=False), per_second))
     assert [taken.start_seconds for taken in samples] == [0, *(taken.end_seconds for taken in samples[:-1])]
     assert samples[-1].end_seconds == pytest.approx(edges[-1], abs=1e-6)
     for taken in samples:
