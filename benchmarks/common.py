@@ -57,7 +57,7 @@ def split_clips(folder: Path) -> Split:
 
 def frames_of(clip: Path, count: int | None = None) -> Frames:
     """All of a clip's frames, or `count` evenly spaced ones."""
-    with av.open(clip, metadata_errors="ignore") as source:
+    with av.open(clip) as source:
         frames = [frame.to_image() for frame in source.decode(video=0)]
     if count is None:
         return frames

@@ -83,7 +83,7 @@ def pyav_and_openvino(videos: list[Path]) -> Speed:
 
 def one_frame_a_second(videos: list[Path], deadline: float) -> Iterator[np.ndarray]:
     for path in videos:
-        with av.open(path, metadata_errors="ignore") as file:
+        with av.open(path) as file:
             file.streams.video[0].thread_type = "AUTO"
             due_seconds = 0.5
             for frame in file.decode(video=0):

@@ -59,9 +59,9 @@ def encode(form: Form, seconds: int, path: Path) -> None:
     with av.open(path, "w") as file:
         stream = file.add_stream(form.codec, RATE, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = form.size
-        stream.pix_fmt = form.pixel_format
-        stream.bit_rate = form.megabits * 10**6
+        stream.cctx.width, stream.cctx.height = form.size
+        stream.cctx.pix_fmt = form.pixel_format
+        stream.cctx.bit_rate = form.megabits * 10**6
         for picture in wandering(form.size, RATE * seconds):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         file.mux(stream.encode())

@@ -22,7 +22,7 @@ from momentlab.errors import MomentlabError
 from momentlab.models.backbones.captioner import BATCH, MOST_TOKENS, QUESTION
 from momentlab.models.backbones.definitions import Pixels
 from momentlab.models.backbones.pretrained import Pretrained
-from momentlab.models.backbones.runtime import Definition, trace
+from momentlab.models.backbones.runtime import Definition, export
 from momentlab.storage.files import write_json
 
 # These put a picture's tokens into a plain causal language model.
@@ -83,7 +83,7 @@ class Writer(nn.Module):
 
 
 class _Past:
-    """Each layer's keys and then its values, as plain tensors that can be traced."""
+    """Each layer's keys and then its values, as plain tensors that can be exported."""
 
     def __init__(self, tensors: list[Tensor]) -> None:
         self.tensors = tensors
@@ -101,7 +101,6 @@ def define_picture_reader(model: Pretrained, side: int) -> Definition:
 def convert_writer(model: Pretrained) -> Any:
     """With its weights in 8 bits, and with the past kept inside, which spares copying it at every word."""
     import nncf
-    import openvino
     from openvino import opset13
     from openvino.passes import MakeStateful, Manager
 
@@ -109,9 +108,10 @@ def convert_writer(model: Pretrained) -> Any:
     config = whole.config.text_config
     heads, head_width, width = config.num_key_value_heads, config.head_dim, config.hidden_size
     past = [torch.zeros(2, heads, 4, head_width) for _ in range(2 * config.num_hidden_layers)]
-    example = [torch.zeros(2, 3, width), torch.arange(3)[None], torch.zeros(2, 1, 3, 7), torch.arange(2)]
-    shapes = [[-1, -1, width], [1, -1], [-1, 1, -1, -1], ([-1], openvino.Type.i32)]
-    network = trace(Writer(whole), (*example, *past), shapes + [[-1, heads, -1, head_width]] * len(past))
+    rows = torch.arange(2, dtype=torch.int32)
+    example = [torch.zeros(2, 3, width), torch.arange(3)[None], torch.zeros(2, 1, 3, 7), rows]
+    shapes = [[-1, -1, width], [1, -1], [-1, 1, -1, -1], [-1]]
+    network = export(Writer(whole), (*example, *past), shapes + [[-1, heads, -1, head_width]] * len(past))
 
     passes = Manager()
     pairs = zip(network.get_parameters()[len(example) :], network.get_results()[1:], strict=True)

@@ -7,7 +7,7 @@ neither PyTorch nor transformers.
 import logging
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched, groupby
 from pathlib import Path
@@ -69,12 +69,31 @@ def converted(model: Pretrained, part: str, precision: str, convert: Callable[[]
     return cached(name, save) / "model.xml"
 
 
-def trace(module: "torch.nn.Module", example: Any, shapes: Any) -> Any:
+def export(module: "torch.nn.Module", examples: Sequence["torch.Tensor"], shapes: Sequence[list[int]]) -> Any:
+    """The module as a network of OpenVINO's. In `shapes`, -1 is an axis of any length."""
     import openvino
     import torch
 
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape check.
-        return openvino.convert_model(module.eval(), example_input=example, input=shapes)
+    free_axes = torch.export.ShapesCollection()
+    for example, shape in zip(examples, shapes, strict=True):
+        free_axes[example] = {
+            axis: torch.export.Dim.DYNAMIC for axis, length in enumerate(shape) if length < 0
+        }
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        program = torch.export.export(module.eval(), tuple(examples), dynamic_shapes=free_axes)
+        network = openvino.convert_model(program, input=list(shapes))
+    _name_by_module(network, program)
+    return network
+
+
+def _name_by_module(network: Any, program: Any) -> None:
+    """Exporting numbers the operations, and quantising chooses among them by the layer that they are in."""
+    layers = {node.name: [*node.meta.get("nn_module_stack", {}).values()] for node in program.graph.nodes}
+    for operation in network.get_ops():
+        name = operation.get_friendly_name()
+        if nested := layers.get(name.partition("/")[0]):
+            path, _ = nested[-1]
+            operation.set_friendly_name(f"{path}/{name}")
 
 
 def compile_network(path: Path, hint: str, is_full: bool = False) -> Any:
@@ -148,7 +167,7 @@ class TorchNetwork:
 def _convert(definition: Definition, precision: str) -> Any:
     example = definition.example[None]
     shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
-    network = trace(definition.module, example, shape)
+    network = export(definition.module, [example], [shape])
     if precision not in ("int7", "int8"):
         return network
     from momentlab.models.backbones.quantising import quantise

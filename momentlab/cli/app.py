@@ -11,8 +11,8 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-PlainFlag = Annotated[bool, typer.Option("--plain", help="Use the embeddings, even if CARL is on.")]
+JsonFlag = Annotated[bool, typer.Option("--json", description="Print JSON.")]
+PlainFlag = Annotated[bool, typer.Option("--plain", description="Use the embeddings, even if CARL is on.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -27,9 +27,11 @@ def _show_version(asked: bool) -> None:
 def choose_workspace(
     context: typer.Context,
     folder: Annotated[
-        Path | None, typer.Option("-C", metavar="WORKSPACE", help="The workspace. Default: here.")
+        Path | None, typer.Option("-C", metavar="WORKSPACE", description="The workspace. Default: here.")
     ] = None,
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, description="Print the version.")
+    ] = False,
 ) -> None:
     """Turn unlabelled videos into pseudo-labels, and find the moment that a sentence describes."""
     context.obj = Workspace(folder or ("demo" if context.invoked_subcommand == "demo" else "."))

@@ -16,7 +16,9 @@ from momentlab.errors import MomentlabError
 from momentlab.storage.files import STANDARD_OUTPUT
 from momentlab.workspace import Workspace
 
-BoxesFlag = Annotated[bool, typer.Option("--boxes", help="Also say where in each sampled frame it is.")]
+BoxesFlag = Annotated[
+    bool, typer.Option("--boxes", description="Also say where in each sampled frame it is.")
+]
 
 
 @app.command()
@@ -45,9 +47,11 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
 @app.command()
 def align(
     context: typer.Context,
-    a: Annotated[str, typer.Argument(help="A video of the library.")],
-    b: Annotated[str, typer.Argument(help="Another take of the same action.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write both side by side, as MP4.")] = None,
+    a: Annotated[str, typer.Argument(description="A video of the library.")],
+    b: Annotated[str, typer.Argument(description="Another take of the same action.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", description="Write both side by side, as MP4.")
+    ] = None,
     plain: PlainFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -61,11 +65,13 @@ def align(
 @app.command()
 def score_phases(
     context: typer.Context,
-    labels: Annotated[Path, typer.Argument(help="A table of video, start, end and phase.")],
+    labels: Annotated[Path, typer.Argument(description="A table of video, start, end and phase.")],
     fit_on: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labels to fit on. Default: every other video.")
+        Path | None, typer.Option(metavar="FILE", description="Labels to fit on. Default: every other video.")
     ] = None,
-    share: Annotated[float, typer.Option(min=0, max=1, help="Fit on only this share of those videos.")] = 1,
+    share: Annotated[
+        float, typer.Option(ge=0, le=1, description="Fit on only this share of those videos.")
+    ] = 1,
     plain: PlainFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -77,8 +83,12 @@ def score_phases(
 @app.command()
 def ui(
     context: typer.Context,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8765, or a free one.")] = None,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs MOMENTLAB_TOKEN.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(ge=0, le=65535, description="Default: 8765, or a free one.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(description="Anything but loopback needs MOMENTLAB_TOKEN.")
+    ] = "127.0.0.1",
 ) -> None:
     """Search, inspect and correct in a browser."""
     from momentlab.web.server import serve
@@ -89,8 +99,10 @@ def ui(
 @app.command()
 def predict(
     context: typer.Context,
-    queries: Annotated[Path, typer.Argument(help="An annotation file. Its spans are not used.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="For QVHighlights prediction lines, or -.")],
+    queries: Annotated[Path, typer.Argument(description="An annotation file. Its spans are not used.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", description="For QVHighlights prediction lines, or -.")
+    ],
     boxes: BoxesFlag = False,
 ) -> None:
     """Find the best spans for each query of a file."""
@@ -103,13 +115,17 @@ def export(
     form: Annotated[
         str,
         typer.Option(
-            "--format", help="charades, activitynet, qvhighlights, tacos, psvl, csv, webvtt or lighthouse."
+            "--format",
+            description="charades, activitynet, qvhighlights, tacos, psvl, csv, webvtt or lighthouse.",
         ),
     ],
     out: Annotated[
-        Path, typer.Option(help="A file, or - for standard output; for webvtt and lighthouse a folder.")
+        Path,
+        typer.Option(description="A file, or - for standard output; for webvtt and lighthouse a folder."),
     ],
-    least_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out labels below this.")] = 0,
+    least_confidence: Annotated[
+        float, typer.Option(ge=0, le=1, description="Leave out labels below this.")
+    ] = 0,
 ) -> None:
     """Write the labels, with your corrections, in one of the field's formats."""
     say(f"Wrote {count(context.obj.export(form, out, least_confidence), 'label')} to {_named(out)}.")
@@ -120,7 +136,7 @@ def score(
     predictions: Path,
     annotations: Path,
     against: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Other predictions to compare with.")
+        Path | None, typer.Option(metavar="FILE", description="Other predictions to compare with.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -143,12 +159,13 @@ def score(
 @app.command()
 def sql(
     context: typer.Context,
-    query: Annotated[str | None, typer.Argument(help="With none, a prompt opens.")] = None,
+    query: Annotated[str | None, typer.Argument(description="With none, a prompt opens.")] = None,
     form: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
     at: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=REVISION", help="Add a Git revision's or DVC experiment's tables, as NAME.TABLE."
+            metavar="NAME=REVISION",
+            description="Add a Git revision's or DVC experiment's tables, as NAME.TABLE.",
         ),
     ] = None,
 ) -> None:

@@ -12,18 +12,21 @@ from momentlab.console import say
 from momentlab.errors import MomentlabError
 from momentlab.storage.processes import stop_quietly_on_signals
 
-Videos = Annotated[str | None, typer.Option(metavar="DIR", help="The folder of videos. It is remembered.")]
+Videos = Annotated[
+    str | None, typer.Option(metavar="DIR", description="The folder of videos. It is remembered.")
+]
 Features = Annotated[
     str | None,
-    typer.Option(metavar="DIR", help="Your own features: a folder of .npy or .npz, or an HDF5 file."),
+    typer.Option(metavar="DIR", description="Your own features: a folder of .npy or .npz, or an HDF5 file."),
 ]
 Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Save a parameter to params.yaml.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", description="Save a parameter to params.yaml."),
 ]
 Ray = Annotated[
     str | None,
     typer.Option(
-        metavar="ADDRESS", help="Send per-video work to this Ray cluster, or `off`. It is remembered."
+        metavar="ADDRESS", description="Send per-video work to this Ray cluster, or `off`. It is remembered."
     ),
 ]
 
@@ -62,13 +65,13 @@ def init(
 @app.command()
 def run(
     context: typer.Context,
-    stages: Annotated[list[str] | None, typer.Argument(help="Stop after these. Default: all.")] = None,
+    stages: Annotated[list[str] | None, typer.Argument(description="Stop after these. Default: all.")] = None,
     videos: Videos = None,
     features: Features = None,
     settings: Settings = None,
     ray: Ray = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Compute these stages afresh, past every cache.")
+        bool, typer.Option("--force", description="Compute these stages afresh, past every cache.")
     ] = False,
 ) -> None:
     """Bring the stages up to date, creating the workspace if need be."""
@@ -80,14 +83,18 @@ def run(
 @app.command()
 def schedule(
     context: typer.Context,
-    cron: Annotated[str | None, typer.Option(metavar="EXPR", help="Such as '0 3 * * *'.")] = None,
-    every: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 30s, 15m, 6h or 1d.")] = None,
-    timezone: Annotated[
-        str | None, typer.Option(help="For --cron, such as Europe/Paris. Default: local.")
+    cron: Annotated[str | None, typer.Option(metavar="EXPR", description="Such as '0 3 * * *'.")] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="TIME", description="Such as 30s, 15m, 6h or 1d.")
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For Prefect's page. Default: a free one.")] = 0,
+    timezone: Annotated[
+        str | None, typer.Option(description="For --cron, such as Europe/Paris. Default: local.")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(ge=0, le=65535, description="For Prefect's page. Default: a free one.")
+    ] = 0,
     commit: Annotated[
-        bool, typer.Option("--commit", help="Commit the workspace's own files after each run.")
+        bool, typer.Option("--commit", description="Commit the workspace's own files after each run.")
     ] = False,
 ) -> None:
     """Keep the workspace up to date on a schedule, until stopped."""
@@ -97,7 +104,9 @@ def schedule(
 @app.command()
 def gc(
     context: typer.Context,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", description="Only say what would be deleted.")
+    ] = False,
 ) -> None:
     """Delete what no present, versioned or unfinished results need."""
     megabytes = context.obj.gc(dry_run) / 1e6
@@ -111,14 +120,17 @@ def ablate(
         list[str] | None,
         typer.Argument(
             metavar="[ROW]...",
-            help="One of PSVL's rows or a model, with any settings of its own: 'cg_detr cg_detr.dummies=0'.",
+            description="One of PSVL's rows or a model, with any settings of its own: 'cg_detr cg_detr.dummies=0'.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Training runs for each row.")] = 3,
+    seeds: Annotated[int, typer.Option(ge=1, description="Training runs for each row.")] = 3,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter in all rows.")
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", description="Override a parameter in all rows."),
     ] = None,
-    against: Annotated[str | None, typer.Option(metavar="ROW", help="Pair every row with this one.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="ROW", description="Pair every row with this one.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score the baselines, PSVL's ablations or any models on evaluate.annotations."""

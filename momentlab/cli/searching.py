@@ -15,21 +15,21 @@ from momentlab.storage.files import STANDARD_OUTPUT
 
 
 def _option(metavar: str, about: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=about)
+    return typer.Option(*names, metavar=metavar, description=about)
 
 
 def _flag(name: str, about: str) -> Any:
-    return typer.Option(name, help=about)
+    return typer.Option(name, description=about)
 
 
-Top = Annotated[int, typer.Option(min=1, help="The most results to give.")]
+Top = Annotated[int, typer.Option(ge=1, description="The most results to give.")]
 Sheet = Annotated[Path | None, _option("FILE", "Write a contact sheet, .png or .jpg.")]
 
 
 @app.command()
 def search(
     context: typer.Context,
-    sentence: Annotated[str | None, typer.Argument(help="What happens, in any language.")] = None,
+    sentence: Annotated[str | None, typer.Argument(description="What happens, in any language.")] = None,
     picture: Annotated[Path | None, _option("FILE", "Search by an example picture.")] = None,
     source: Annotated[Path | None, _option("FILE", "Search for each line of a file.", "--from")] = None,
     without: Annotated[list[str] | None, _option("PHRASE", "Leave out what shows this.")] = None,
@@ -38,7 +38,9 @@ def search(
     since: Annotated[str | None, _option("WHEN", "Such as yesterday or '2027-01-31 08:00'.")] = None,
     until: Annotated[str | None, _option("WHEN", "A day is included whole.")] = None,
     where: Annotated[str | None, _option("SQL", "A condition on the table `videos`.")] = None,
-    top: Annotated[int | None, typer.Option(min=1, help="The most results to give. Default: 10.")] = None,
+    top: Annotated[
+        int | None, typer.Option(ge=1, description="The most results to give. Default: 10.")
+    ] = None,
     every: Annotated[bool, _flag("--all", "Give every occurrence, in order of time.")] = False,
     min_probability: Annotated[float | None, _option("P", "Default: 0.025, or 0.5 with --all.")] = None,
     closest: Annotated[bool, _flag("--closest", "Give the nearest, even if none matches.")] = False,
@@ -96,7 +98,7 @@ def mark(
     video: str,
     start_seconds: float,
     end_seconds: float,
-    verdict: Annotated[str, typer.Argument(help="right, wrong, or unmarked to undo.")],
+    verdict: Annotated[str, typer.Argument(description="right, wrong, or unmarked to undo.")],
 ) -> None:
     """Say whether a result of a search is right, so that the same question ranks better."""
     context.obj.mark(sentence, video, start_seconds, end_seconds, verdict)

@@ -73,7 +73,7 @@ def plays_in_browsers(path: Path) -> bool:
         return False
     with naming_errors(path), suppress(UnreadableError), open_video(path, FULL_SIZE) as video:
         container = video.recording.container
-        codec = video.recording.stream.codec_context
+        codec = video.recording.stream.cctx
         return (
             video.recording.demuxer.name in ("mov", "matroska")
             and codec.codec.canonical_name in BROWSER_VIDEO_CODECS
@@ -82,7 +82,7 @@ def plays_in_browsers(path: Path) -> bool:
             and len(container.streams.video) == 1
             and abs(container.start_time or 0) < av.time_base / 20
             and all(
-                sound.codec_context and sound.codec_context.codec.canonical_name in BROWSER_AUDIO_CODECS
+                sound.cctx and sound.cctx.codec.canonical_name in BROWSER_AUDIO_CODECS
                 for sound in container.streams.audio
             )
         )

@@ -59,9 +59,9 @@ def _trusted_times(recording: Recording) -> list[tuple[float, float]]:
     stream = recording.stream
     if recording.demuxer.name not in CONTAINERS or len(recording.container.streams.video) > 1:
         raise DistrustError("it is not an MP4, MOV, MKV or WebM file with one video track")
-    if stream.codec_context.name not in CODECS or stream.codec_context.pix_fmt != "yuv420p":
+    if stream.cctx.name not in CODECS or stream.cctx.pix_fmt != "yuv420p":
         raise DistrustError("it is not 8-bit H.264, HEVC, VP8 or VP9")
-    size = (stream.width, stream.height)
+    size = (stream.cctx.width, stream.cctx.height)
     geometry = GeometryTracker(stream)
     times: list[tuple[float, float]] = []
     for packet in recording.demuxer.packets():

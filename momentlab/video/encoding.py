@@ -27,10 +27,10 @@ class Encoder:
         width, height = size
         self._file = file
         self._video = file.add_stream("h264", options=options | {"bf": "0"})
-        self._video.width = width + width % 2
-        self._video.height = height + height % 2
-        self._video.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)
-        self._video.codec_context.colorspace = BT601
+        self._video.cctx.width = width + width % 2
+        self._video.cctx.height = height + height % 2
+        self._video.cctx.time_base = Fraction(1, TICKS_PER_SECOND)
+        self._video.cctx.colorspace = BT601
         # The muxer drops this track if it stays empty.
         self._audio = file.add_stream("aac", SAMPLE_RATE, layout="stereo")
         self._durations: dict[int | None, int] = {}  # Of the frames that the codec still holds.

@@ -9,6 +9,7 @@ import av
 from av.container import InputContainer
 
 from momentlab.video.errors import naming_errors
+from momentlab.video.geometry import as_fraction
 from momentlab.video.reader import open_video
 from momentlab.video.timecode import STANDARD_RATES, Timecode, parse_timecode
 
@@ -35,7 +36,7 @@ def read_footage(path: Path, duration_seconds: float) -> Footage:
         first.picture()
         container = video.recording.container
         rate = _rate_of(video.recording.stream)
-        channels = [sound.channels for sound in container.streams.audio if sound.codec_context]
+        channels = [sound.cctx.channels for sound in container.streams.audio if sound.cctx]
         return Footage(
             path=path,
             duration_seconds=duration_seconds,
@@ -48,8 +49,8 @@ def read_footage(path: Path, duration_seconds: float) -> Footage:
 
 
 def _rate_of(stream: av.VideoStream) -> Fraction:
-    nominal = stream.guessed_rate or stream.average_rate or Fraction(25)
-    average = stream.average_rate or nominal
+    nominal = as_fraction(stream.guessed_rate or stream.average_rate) or Fraction(25)
+    average = as_fraction(stream.average_rate) or nominal
     rate = nominal if math.isclose(nominal, average, rel_tol=STEADY_WITHIN) else average
     return next((one for one in STANDARD_RATES if math.isclose(one, rate, rel_tol=ROUNDED_WITHIN)), rate)
 

@@ -51,16 +51,21 @@ class GeometryTracker:
 
     def _ratio(self, decoder: av.VideoCodecContext) -> Fraction:
         """The container's word counts for more than the codec's, until the codec changes its own."""
-        coded = decoder.sample_aspect_ratio or Fraction(1)
+        coded = as_fraction(decoder.sample_aspect_ratio) or Fraction(1)
         self._first_coded_ratio = self._first_coded_ratio or coded
         if coded == self._first_coded_ratio:
-            return self._stream.sample_aspect_ratio or Fraction(1)
+            return as_fraction(self._stream.sample_aspect_ratio) or Fraction(1)
         return coded
 
 
 def fit(size: tuple[int, int], long_side: int) -> tuple[int, int]:
     scale = min(1, long_side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def as_fraction(ratio: av.AVRational) -> Fraction:
+    """Zero for one that is not set."""
+    return Fraction(ratio.num, ratio.den) if ratio else Fraction(0)
 
 
 def check_size(width: int, height: int) -> None:

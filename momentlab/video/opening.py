@@ -100,9 +100,7 @@ class Demuxer:
         self.content = content.part(0, content.size)  # With a position of its own.
         self.is_damaged = False
         try:
-            self.container: InputContainer = av.open(
-                self.content, "r", container_options=OPTIONS, metadata_errors="replace"
-            )
+            self.container: InputContainer = av.open(self.content, "r", container_options=OPTIONS)
         except av.FFmpegError as error:
             self._raise_system_error(error)
             raise UnreadableError("not a video, or too damaged or incomplete to open") from None

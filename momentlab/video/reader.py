@@ -76,7 +76,7 @@ class Video:
         self._recordings = self._open_recordings(content, on_progress)
         self.recording = next(self._recordings)  # The first. Most files have no other.
         # As displayed, once a picture has been made.
-        self.size = (self.recording.stream.width, self.recording.stream.height)
+        self.size = (self.recording.stream.cctx.width, self.recording.stream.cctx.height)
         _check_duration(self.recording.declared_seconds)
 
     def close(self) -> None:

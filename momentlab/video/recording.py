@@ -8,7 +8,7 @@ from itertools import chain
 
 import av
 
-from momentlab.video.geometry import check_size
+from momentlab.video.geometry import as_fraction, check_size
 from momentlab.video.opening import Demuxer
 from momentlab.video.tracks import picture_stream
 from momentlab.video.transport_stream import counter_after_break
@@ -31,10 +31,10 @@ class Recording:
         self.demuxer = demuxer
         self.container = demuxer.container
         self.stream = picture_stream(demuxer)
-        self.decoder = self.stream.codec_context
+        self.decoder = self.stream.cctx
         self._parameters: bytes | None = None
         self.last_stamp_seconds = 0.0  # The end of the latest packet read, of any track.
-        check_size(self.stream.width, self.stream.height)
+        check_size(self.stream.cctx.width, self.stream.cctx.height)
 
     @property
     def first_stamp_seconds(self) -> float | None:
@@ -59,7 +59,7 @@ class Recording:
 
     @cached_property
     def time_base(self) -> Fraction:
-        return self.stream.time_base or Fraction(1, av.time_base)
+        return as_fraction(self.stream.time_base) or Fraction(1, av.time_base)
 
     @cached_property
     def usual_frame_seconds(self) -> float:

@@ -45,12 +45,12 @@ def _decoded(segments: list[Segment], seek_seconds: float | None) -> Generator[T
     origin = segments[0].origin_seconds
     later = segments[1:]
     with closing(Demuxer(segments[0].content)) as demuxer:
-        streams = [stream for stream in demuxer.container.streams.audio if stream.codec_context]
+        streams = [stream for stream in demuxer.container.streams.audio if stream.cctx]
         if not streams:
             return
         if seek_seconds is not None:
             demuxer.seek(origin + seek_seconds)
-        decoder = streams[0].codec_context
+        decoder = streams[0].cctx
         expected = segments[0].start_seconds
         packets = (packet for packet in demuxer.packets() if packet.stream_index == streams[0].index)
         for frame in chain.from_iterable(demuxer.decode(decoder, packet) for packet in packets):

@@ -58,7 +58,7 @@ def decode_samples(
 def _pictures(
     video: Video, stream: av.VideoStream, group: Group, wanted: set[Coded]
 ) -> Iterator[tuple[int, Image.Image]]:
-    decoder = stream.codec_context
+    decoder = stream.cctx
     form = _form(decoder)
     geometry = GeometryTracker(stream)
     times = {frame.pts for frame in wanted}

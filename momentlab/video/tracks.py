@@ -60,7 +60,7 @@ def picture_stream(demuxer: Demuxer) -> av.VideoStream:
         raise UnreadableError(
             "the file has sound but no picture" if container.streams.audio else "no video track"
         )
-    streams = [stream for stream in streams if stream.codec_context is not None]
+    streams = [stream for stream in streams if stream.cctx is not None]
     if not streams:
         raise UnreadableError("the video's codec is not supported")
     if len(streams) == 1:
@@ -78,17 +78,19 @@ def _is_still(demuxer: Demuxer) -> bool:
 
 
 def _preference(stream: av.VideoStream) -> tuple[bool, int]:
-    return bool(stream.disposition & Disposition.default), stream.width * stream.height
+    return bool(stream.disposition & Disposition.default), stream.cctx.width * stream.cctx.height
 
 
 def _probe(demuxer: Demuxer, streams: list[av.VideoStream]) -> dict[int, _Motion]:
     """Decode the start of each track, or only until the first, which is preferred, proves to move."""
     motions = {stream.index: _Motion() for stream in streams}
     preferred = motions[streams[0].index]
-    wanted = {stream.index for stream in streams if stream.width * stream.height <= limits.PICTURE_PIXELS}
+    wanted = {
+        stream.index for stream in streams if stream.cctx.width * stream.cctx.height <= limits.PICTURE_PIXELS
+    }
     last_seconds = (demuxer.container.start_time or 0) / av.time_base + PROBE_SECONDS
     with closing(Demuxer(demuxer.content)) as probe:
-        decoders = {stream.index: stream.codec_context for stream in probe.container.streams.video}
+        decoders = {stream.index: stream.cctx for stream in probe.container.streams.video}
         for packet in islice(probe.packets(), PROBE_PACKETS):
             index = packet.stream_index
             if index not in wanted or not packet.size:

@@ -55,8 +55,8 @@ def write_clip(
         stream: Any = container.add_stream(codec, rate, OPTIONS.get(codec, {}) | (encoding or {}))
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
-                stream.codec_context.time_base = Fraction(1, 1000 if times else rate)
+                stream.cctx.height, stream.cctx.width = picture.shape[:2]
+                stream.cctx.time_base = Fraction(1, 1000 if times else rate)
                 if prepare:
                     prepare(container, stream)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
@@ -96,6 +96,6 @@ def tagged(**attributes: Any) -> Callable[[OutputContainer, Any], None]:
 
     def prepare(_: OutputContainer, stream: Any) -> None:
         for name, value in attributes.items():
-            setattr(stream.codec_context, name, value)
+            setattr(stream.cctx, name, value)
 
     return prepare

@@ -83,7 +83,7 @@ def test_phone_videos_come_upright(tmp_path, quarters, mirrored):
 
 def test_wide_pixels_are_made_square_and_large_pictures_small(tmp_path):
     def stretch(_, stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
 
     [picture, *_], _, _ = read(write_numbered(tmp_path / "clip.mp4", prepare=stretch), long_side=WIDTH)
     assert (picture.size, number_of(picture)) == ((WIDTH, HEIGHT // 2), 5)

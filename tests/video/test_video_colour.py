@@ -38,8 +38,8 @@ def write_wide(path: Path, colour: tuple[int, ...], transfer: int, gain=1.0, pix
     frame = frame.reformat(format=pix_fmt, dst_colorspace="BT2020", dst_color_range="MPEG")
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 1, {"crf": "4"}, width=64, height=64, pix_fmt=pix_fmt)
-        stream.codec_context.colorspace = stream.codec_context.color_primaries = 9
-        stream.codec_context.color_trc = transfer
+        stream.cctx.colorspace = stream.cctx.color_primaries = 9
+        stream.cctx.color_trc = transfer
         container.mux([*stream.encode(frame), *stream.encode()])
     return path
 

@@ -39,10 +39,10 @@ def recording(
             container.mux(video.encode(frame))
         container.mux(video.encode())
         if audio:
-            times = np.arange(SECONDS * audio.rate) / audio.rate
+            times = np.arange(SECONDS * audio.cctx.rate) / audio.cctx.rate
             beep = np.sin(3000 * times) * ((times > 1) & (times < 1.5))
             samples = av.AudioFrame.from_ndarray(beep[None].astype(np.float32), "fltp", "mono")
-            samples.sample_rate = audio.rate
+            samples.sample_rate = audio.cctx.rate
             samples.pts = 0
             container.mux([*audio.encode(samples), *audio.encode()])
     return path.read_bytes()
