@@ -6,9 +6,15 @@ stages:
     outs:
     - data/files.parquet:
         persist: true
+    - data/subtitle_files.parquet:
+        persist: true
     - data/keys/frames.json:
         persist: true
     - data/keys/embed.json:
+        persist: true
+    - data/keys/speech.json:
+        persist: true
+    - data/keys/passages.json:
         persist: true
     - data/keys/captions.json:
         persist: true
@@ -135,6 +141,7 @@ stages:
     - data/embeddings
     - data/captions
     - data/detections
+    - data/passages
     params:
     - matches
     outs:
@@ -206,6 +213,7 @@ stages:
     - data/verbs
     - data/captions
     - data/detections
+    - data/transcripts
     - data/corpus.parquet
     - data/caption_corpus.parquet
     outs:
@@ -263,6 +271,27 @@ stages:
     metrics:
     - metrics.json:
         cache: false
+  speech:
+    cmd: momentlab stage speech
+    deps:
+    - data/keys/speech.json
+    - data/files.parquet
+    - data/subtitle_files.parquet
+    - data/videos.parquet
+    params:
+    - speech
+    outs:
+    - data/transcripts
+    - data/unheard.parquet
+  passages:
+    cmd: momentlab stage passages
+    deps:
+    - data/keys/passages.json
+    - data/transcripts
+    params:
+    - passages
+    outs:
+    - data/passages
 plots:
 - training:
     x: epoch

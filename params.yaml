@@ -45,6 +45,7 @@ nouns:
 matches:
   sentences: []                           # standing questions, or a file of them, to answer for every video
   min_probability: 0.5                    # less probable occurrences are left out
+  found_in: both                          # pictures, speech or both
 verbbert:
   model: FacebookAI/roberta-base          # a masked language model of transformers, or its folder
   corpus: null                            # plain text or COCO captions; null for the starter corpus
@@ -109,3 +110,9 @@ cg_stvg:
 evaluate:
   annotations: []                         # one or more files of people's labels, which only this stage reads
   sentences: whole                        # whole, or simplified to verbs and nouns
+speech:
+  subtitles: true                         # read subtitle tracks, and SRT, VTT and ASS files beside the videos
+  model: openai/whisper-small             # a Whisper model for videos with none, or null
+  language: null                          # the code of the language spoken, such as de; null detects it
+passages:
+  model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 # finds speech by its meaning; null for its words alone

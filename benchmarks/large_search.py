@@ -23,7 +23,8 @@ from momentlab.search import indexing
 from momentlab.search.finder import Finder
 from momentlab.search.moments import Match
 from momentlab.search.question import Question
-from momentlab.search.searcher import Searcher, Wishes
+from momentlab.search.searcher import Searcher
+from momentlab.search.wishes import Wishes
 from momentlab.storage.layout import HEADER, Layout
 from momentlab.storage.results import Results
 from momentlab.storage.so_far import SoFar
@@ -90,7 +91,7 @@ def timed_search(searcher: Searcher, sentence: str) -> Search:
     searcher.finder.encoder.embed_texts([sentence])
     encoded = time.perf_counter()
     [question] = searcher.read([sentence])
-    moments = searcher.search([question], None, WISHES)
+    moments = searcher.search([question], None, WISHES, [])
     return Search(question, moments, encoded - started, time.perf_counter() - encoded)
 
 
@@ -98,7 +99,7 @@ def share_of_exact_top(searcher: Searcher, searches: list[Search]) -> float:
     """The exact answer weighs every frame. A result that mostly overlaps one of its moments finds it."""
     every_video = dict.fromkeys(searcher.finder.catalogue.ids)
     with mock.patch.multiple(indexing, UNINDEXED_VIDEOS=np.inf, UNINDEXED_SECONDS=np.inf):
-        exact = [searcher.search([search.question], every_video, WISHES) for search in searches]
+        exact = [searcher.search([search.question], every_video, WISHES, []) for search in searches]
     pairs = zip(searches, exact, strict=True)
     return float(np.mean([is_among(moment, search.moments) for search, best in pairs for moment in best]))
 

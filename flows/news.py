@@ -17,7 +17,7 @@ MOST_IN_EVENT = 50
 
 _VIDEOS = "select video, video_id from videos where status != 'skipped' order by video"
 _MATCHES = """
-select query, video, video_id, start_seconds, end_seconds, probability,
+select query, video, video_id, start_seconds, end_seconds, probability, found_in, quote,
     strftime(recorded_at + to_seconds(start_seconds), '%Y-%m-%dT%H:%M:%S%z') as happened_at
 from matches join videos using (video, video_id) order by query, happened_at, video, start_seconds
 """

@@ -103,6 +103,19 @@ class Embed(Section):
     skip_still: bool = _about(True, "fill in frames that have hardly changed from their neighbours")
 
 
+class Speech(Section):
+    subtitles: bool = _about(True, "read subtitle tracks, and SRT, VTT and ASS files beside the videos")
+    model: Name | None = _about("openai/whisper-small", "a Whisper model for videos with none, or null")
+    language: Name | None = _about(None, "the code of the language spoken, such as de; null detects it")
+
+
+class Passages(Section):
+    model: Name | None = _about(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "finds speech by its meaning; null for its words alone",
+    )
+
+
 class Captions(Section):
     model: Name | None = _about(
         "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "a video-language model of transformers, or null"
@@ -155,6 +168,7 @@ class Nouns(Section):
 class Matches(Section):
     sentences: Phrases = _about([], "standing questions, or a file of them, to answer for every video")
     min_probability: float = _about(0.5, "less probable occurrences are left out", gt=0, lt=1)
+    found_in: Literal["pictures", "speech", "both"] = _about("both", "pictures, speech or both")
 
 
 class Verbbert(Section):
@@ -263,6 +277,8 @@ class Params(Section):
     frames: Frames = Frames()
     features: Features = Features()
     embed: Embed = Embed()
+    speech: Speech = Speech()
+    passages: Passages = Passages()
     captions: Captions = Captions()
     carl: Carl = Carl()
     events: Events = Events()

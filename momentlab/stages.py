@@ -23,6 +23,7 @@ from momentlab.models.registry import MODELS, is_plugin, model_spec
 _VIDEO = {"video": TEXT, "video_id": TEXT}
 _SPAN = {"start_seconds": REAL, "end_seconds": REAL}
 _FRAME = {"frame": INTEGER, "time_seconds": REAL, **_SPAN}
+_LINE = {"line": INTEGER, "track": INTEGER, **_SPAN, "text": TEXT, "language": TEXT}
 _WORD = {"event_id": INTEGER, "rank": INTEGER, "word": TEXT, "score": REAL, "source": TEXT}
 _WORDS = {"nouns": [TEXT], "verbs": [TEXT]}
 _SENTENCE = {"sentence": TEXT, **_WORDS, "uses": [{"verb": TEXT, "link": TEXT, "noun": TEXT}]}
@@ -35,6 +36,10 @@ _BOX = {"time_seconds": REAL, "x0": REAL, "y0": REAL, "x1": REAL, "y1": REAL}
 
 def _carl_is_on(params: Any) -> bool:
     return params.carl.mode != "off"
+
+
+def _speech_is_on(params: Any) -> bool:
+    return params.speech.subtitles or params.speech.model is not None
 
 
 def _captions_are_on(params: Any) -> bool:
@@ -65,6 +70,7 @@ _DECLARED = (
                 reason=TEXT,
                 modified_at=INSTANT,
             ),
+            table("subtitle_files", **_VIDEO, file=TEXT, path=BYTES, tags=TEXT, file_hash=TEXT),
         ),
         params=(),
     ),
@@ -100,6 +106,27 @@ _DECLARED = (
         uses_gpu=True,
         model="embed.model",
         precision="embed.precision",
+    ),
+    Stage(
+        "speech",
+        inputs=("files", "subtitle_files", "videos"),
+        outputs=(
+            per_video_table("transcripts", **_LINE, source=TEXT),
+            table("unheard", **_VIDEO, reason=TEXT),
+        ),
+        params=("speech",),
+        pace=0.03,
+        is_on=_speech_is_on,
+        model="speech.model",
+    ),
+    Stage(
+        "passages",
+        inputs=("transcripts",),
+        outputs=(per_video_table("passages", **_LINE, words=TEXT, last_line=INTEGER, embedding=VECTOR),),
+        params=("passages",),
+        is_on=_speech_is_on,
+        uses_gpu=True,
+        model="passages.model",
     ),
     Stage(
         "captions",
@@ -157,9 +184,14 @@ _DECLARED = (
     ),
     Stage(
         "matches",
-        inputs=("embeddings", "captions", "detections"),
-        outputs=(per_video_table("matches", query=TEXT, **_SPAN, score=REAL, probability=REAL),),
+        inputs=("embeddings", "captions", "detections", "passages"),
+        outputs=(
+            per_video_table(
+                "matches", query=TEXT, **_SPAN, score=REAL, probability=REAL, found_in=TEXT, quote=TEXT
+            ),
+        ),
         params=("matches",),
+        version=2,
         is_on=lambda params: bool(params.matches.sentences),
         files="matches.sentences",
         resources=_WORD_LISTS,
@@ -227,6 +259,7 @@ _DECLARED = (
             "verbs",
             "captions",
             "detections",
+            "transcripts",
             "corpus",
             "caption_corpus",
         ),
@@ -246,7 +279,7 @@ _DECLARED = (
             ),
         ),
         params=(),
-        version=2,
+        version=3,
         resources=(*_WORD_LISTS, _STARTER_CORPUS),
     ),
     Stage(

@@ -152,6 +152,7 @@ class Workspace:
         *,
         all: bool = False,
         min_probability: float | None = None,
+        found_in: str = "both",
         without: str | Sequence[str] = (),
         folder: PathLike | None = None,
         since: "When | None" = None,
@@ -161,16 +162,17 @@ class Workspace:
         """For each sentence in turn, its `top` moments, best first, or `all` of them in order of time.
 
         There are none when nothing matches, unless `closest` asks for the nearest anyway. With `boxes`,
-        each also says where in the picture it is. None shows any of the phrases in `without`. The last
-        four narrow the search, as `video` does: `where` is an SQL condition on the table `videos`.
+        each also says where in the picture it is. `found_in` is "pictures", "speech" or "both". None shows
+        any of the phrases in `without`. The last four narrow the search, as `video` does: `where` is an
+        SQL condition on the table `videos`.
         """
         from momentlab.api.media import Moments
         from momentlab.library.selection import Selection
-        from momentlab.search.searcher import Wishes
+        from momentlab.search.wishes import Wishes
 
         if closest and (all or min_probability is not None):
             raise MomentlabError("--closest has no bar, so it goes with neither --all nor --min-probability.")
-        wishes = Wishes(top, all, 0 if closest else min_probability)
+        wishes = Wishes(top, all, 0 if closest else min_probability, found_in)
         selection = Selection(
             _listed(video), None if folder is None else os.fspath(folder), since, until, where
         )

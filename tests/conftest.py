@@ -88,6 +88,8 @@ def tiny(shared):
 def tiny_params(tiny):
     return {
         "embed.model": tiny / "siglip",
+        "speech.model": None,  # tests/speech switches these two on.
+        "speech.subtitles": False,
         "captions.model": None,  # tests/tasks/test_captions.py switches it on.
         "label.least_confidence": 0,  # Random weights bear nothing out.
         "verbbert.model": tiny / "roberta",

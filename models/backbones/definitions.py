@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
     AutoConfig,
     AutoImageProcessor,
     AutoModel,
@@ -22,6 +23,8 @@ from momentlab.errors import MomentlabError
 from momentlab.models.backbones.pretrained import Pretrained
 from momentlab.models.backbones.runtime import Definition
 from momentlab.storage.files import write_json
+
+MOST_SENTENCE_TOKENS = 128
 
 
 class Pixels(nn.Module):
@@ -69,6 +72,17 @@ class TextTower(nn.Module):
         return self.model.get_text_features(input_ids=ids, attention_mask=mask)[self.output]
 
 
+class MeanOfTokens(nn.Module):
+    """A sentence's vector, as most models of sentence-transformers pool it."""
+
+    def __init__(self, model: Pretrained) -> None:
+        super().__init__()
+        self.model = model.load(AutoModel, dtype=torch.float32)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.model(input_ids=tokens).last_hidden_state.mean(dim=1)
+
+
 class BoxFinder(nn.Module):
     """Gives a row for each box: its centre and size as shares of the picture, then a score for each class."""
 
@@ -95,7 +109,11 @@ def define_text_tower(model: Pretrained, length: int, output: str) -> Definition
 
 def define_detector(model: Pretrained, size: tuple[int, int] | None) -> Definition:
     width, height = size or (448, 256)
-    return Definition(BoxFinder(model), torch.zeros(height, width, 3, dtype=torch.uint8), any_size=not size)
+    return Definition(BoxFinder(model), torch.zeros(height, width, 3, dtype=torch.uint8), 0 if size else 2)
+
+
+def define_sentence_encoder(model: Pretrained) -> Definition:
+    return Definition(MeanOfTokens(model), torch.arange(5), free_axes=1)
 
 
 def describe_image_text(model: Pretrained, folder: Path) -> None:
@@ -116,6 +134,16 @@ def describe_image_text(model: Pretrained, folder: Path) -> None:
     tokenizer.backend_tokenizer.enable_truncation(length)
     tokenizer.backend_tokenizer.no_padding()
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+
+def describe_sentence_encoder(model: Pretrained, folder: Path) -> None:
+    if type(model.load(AutoConfig)) not in MODEL_FOR_MASKED_LM_MAPPING:
+        raise MomentlabError(f"{model.source} is not a sentence encoder, such as MiniLM.")
+    tokenizer = _tokenizer(model).backend_tokenizer
+    tokenizer.enable_truncation(MOST_SENTENCE_TOKENS)
+    tokenizer.no_padding()
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
 def describe_detector(model: Pretrained, folder: Path) -> None:

@@ -16,7 +16,7 @@ SCENES = ("astronaut", "chelsea", "coffee", "rocket", "camera", "brick", "page",
 CROPS = 3
 SMOOTHING = 0.6  # How much of the activations' outliers is moved into the weights.
 # Quantising these saves no time, and takes the cosine with the original from 0.99 to 0.94.
-LEFT_ALONE = nncf.IgnoredScope(
+LEFT_ALONE = nncf.Scope(
     types=["ScaledDotProductAttention"], patterns=[".*head.*", ".*embeddings.*"], validate=False
 )
 

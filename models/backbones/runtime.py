@@ -32,7 +32,7 @@ DEFINITIONS_VERSION = 1
 class Definition:
     module: "torch.nn.Module"
     example: "torch.Tensor"  # One input, without a batch axis.
-    any_size: bool = False  # Whether a picture's height and width may differ from the example's.
+    free_axes: int = 0  # So many of its first axes may differ from the example's.
 
 
 class Network(Protocol):
@@ -166,7 +166,7 @@ class TorchNetwork:
 
 def _convert(definition: Definition, precision: str) -> Any:
     example = definition.example[None]
-    shape = [1, -1, -1, 3] if definition.any_size else list(example.shape)
+    shape = [1, *[-1] * definition.free_axes, *definition.example.shape[definition.free_axes :]]
     network = export(definition.module, [example], [shape])
     if precision not in ("int7", "int8"):
         return network

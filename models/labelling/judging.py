@@ -14,7 +14,8 @@ from momentlab.models.labelling.evidence import Evidence
 
 WORDS = "words"  # PSVL's route: the event's nouns, and VerbBERT's verb for them.
 CAPTIONS = "captions"
-SOURCES = (WORDS, CAPTIONS)  # What a plug-in says is weighed, but never vetoed.
+NARRATION = "narration"
+SOURCES = (WORDS, CAPTIONS, NARRATION)  # What a plug-in says is weighed, but never vetoed.
 VIEW = "a view of the "  # How a sentence begins that only names a thing.
 
 UNHEARD = -0.5  # The odds of a usual sentence that nothing else speaks for.
@@ -33,6 +34,7 @@ FIT_WEIGHT = 0.5
 WORST_FIT = -6.0
 USUAL_FIT = -1.0
 GOOD_FIT = 1.0  # A sentence that fits so well needs no subject that the detector or the nouns know.
+NARRATED_FIT = 0.0
 BEST_FIT = 3.0  # Beyond this, it is only further from the everyday ones.
 SLACK = 3.0  # Two true sentences may differ in fit by so much. A larger gap counts against the worse.
 CLEARLY = 1.5  # How far a noun's presence must be from zero for it to have come or gone.
@@ -110,7 +112,7 @@ class Judge:
         best_fit = max((fit for fit, veto in zip(fits, vetoes, strict=True) if fit and not veto), default=0.0)
         judgements = []
         for candidate, steps, fit, veto in zip(candidates, spans, fits, vetoes, strict=True):
-            others = [one for one in witnesses if (one.source == CAPTIONS) != (candidate.source == CAPTIONS)]
+            others = [one for one in witnesses if _witness(one) != _witness(candidate)]
             agreed = max((agreement(candidate.statement, other.statement) for other in others), default=0.0)
             odds = UNHEARD + candidate.support + AGREEMENT_WEIGHT * agreed
             odds += self._odds_of_things(candidate.statement, steps)
@@ -134,9 +136,15 @@ class Judge:
         subject = candidate.statement.looked_for
         if fit is None or candidate.source not in SOURCES:
             return None
+        if candidate.source == NARRATION and not self._bears_out(candidate.statement, steps, fit):
+            return "the frames do not show it"
         if subject and fit < GOOD_FIT and not self._is_in_view(subject, steps):
             return f"no {subject} is in view"
         return "the frames do not show it" if fit < WORST_FIT else None
+
+    def _bears_out(self, statement: Statement, steps: slice, fit: float) -> bool:
+        """People talk of much that is not there, so what they say needs more than a caption does."""
+        return fit >= NARRATED_FIT and all(self._is_in_view(thing, steps) for thing in statement.things)
 
     def _is_in_view(self, noun: str, steps: slice) -> bool:
         # The embeddings alone must be surer of an absence than they need be beside the detector.
@@ -174,6 +182,11 @@ class Judge:
 def agreement(first: Statement, second: Statement) -> float:
     """Half for a thing that both name, and half for a verb."""
     return (_overlap(first.things, second.things) + _overlap(first.verbs, second.verbs)) / 2
+
+
+def _witness(candidate: Candidate) -> str:
+    """A plug-in speaks in place of our own words."""
+    return candidate.source if candidate.source in SOURCES else WORDS
 
 
 def _surest_first(judgements: Iterable[Judgement]) -> list[Judgement]:

@@ -14,8 +14,14 @@ def captions_of(moments: Sequence[Moment]) -> list[str]:
     for rank, (moment, query) in enumerate(zip(moments, queries, strict=True), start=1):
         span = f"{moment.start_seconds:g} to {moment.end_seconds:g} s"
         caption = f"{rank}. {moment.video}, {span}, {how_sure(moment)}"
-        captions.append(printable(f"{caption}: {query}" if has_several and query else caption))
+        caption += f": {query}" if has_several and query else ""
+        captions.append(printable(caption + what_is_said(moment)))
     return captions
+
+
+def what_is_said(moment: Moment) -> str:
+    quote = getattr(moment, "quote", None)
+    return f", said “{quote}”" if quote else ""
 
 
 def how_sure(moment: Moment) -> str:

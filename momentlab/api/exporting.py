@@ -9,6 +9,7 @@ from momentlab.console import count, say
 from momentlab.errors import MomentlabError, suggest
 from momentlab.formats.label_writers import WRITERS, by_video
 from momentlab.formats.names import VideoNames
+from momentlab.formats.subtitles import LABELS_ENDING
 from momentlab.library.originals import Originals
 from momentlab.storage.files import STANDARD_OUTPUT, hash_file, read_memo, write_json
 from momentlab.storage.layout import Layout
@@ -17,7 +18,6 @@ from momentlab.storage.sql import select
 from momentlab.storage.tables import Row, read_rows
 
 FORMATS = (*WRITERS, "lighthouse")
-SUBTITLES = ".labels.vtt"  # Not NAME.vtt, which may be the video's real subtitles.
 
 
 def export(results: Results, layout: Layout, form: str, out: Path, least_confidence: float) -> int:
@@ -49,7 +49,7 @@ def _write_subtitles(layout: Layout, folder: Path, labels: Sequence[Row], every_
     guard = OutputGuard(layout)
     guard.check_folder(folder, "WebVTT, which has a file for each video")
     folder = folder.resolve()
-    files = {folder / f"{name}{SUBTITLES}": rows for name, rows in by_video(labels, "name").items()}
+    files = {folder / f"{name}{LABELS_ENDING}": rows for name, rows in by_video(labels, "name").items()}
     for path in files:
         guard.check(path)
     for path, rows in files.items():
@@ -58,7 +58,7 @@ def _write_subtitles(layout: Layout, folder: Path, labels: Sequence[Row], every_
     # A video that has left the library is known only from the last export's record.
     record_path = layout.local / "subtitles.json"
     record = read_memo(record_path)
-    earlier = {folder / f"{name}{SUBTITLES}" for name in every_name}
+    earlier = {folder / f"{name}{LABELS_ENDING}" for name in every_name}
     for name, digest in record.get(str(folder), {}).items():
         if Path(name).is_file() and hash_file(Path(name)) == digest:
             earlier.add(Path(name))

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from momentlab.api.captions import how_sure, is_weak
+from momentlab.api.captions import how_sure, is_weak, what_is_said
 from momentlab.api.output_guard import OutputGuard
 from momentlab.console import progress
 from momentlab.errors import MomentlabError
@@ -125,7 +125,9 @@ def _cuts(moments: Sequence[Moment], media: Media, padding: float) -> list[Cut]:
         footage = footage_of[moment.video]
         query = getattr(moment, "query", None)
         text = f"{rank}. {query}, {how_sure(moment)}" if query else f"{rank}. {how_sure(moment)}"
-        note = Note(rank, moment.start_seconds, moment.end_seconds, text, is_weak(moment))
+        note = Note(
+            rank, moment.start_seconds, moment.end_seconds, text + what_is_said(moment), is_weak(moment)
+        )
         start, end = _padded(moment, padding, footage.duration_seconds)
         cuts.append(Cut(footage, start, end, (note,)))
     return without_repeats(cuts)

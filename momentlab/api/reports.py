@@ -49,7 +49,7 @@ class RunReport:
 
 def status_of(layout: Layout) -> Status:
     running = holder(layout)
-    troubled = _troubled_videos(layout)
+    troubled = [*_troubled_videos(layout), *_unheard(layout)]
     try:
         stale = stale_stages(layout, needed_for(()))
     except MomentlabError, OSError:
@@ -85,6 +85,13 @@ def _troubled_videos(layout: Layout) -> list[dict[str, str]]:
     with suppress(MomentlabError):  # Not made, or not pulled yet.
         videos = read_rows(Snapshot.current(layout).file("videos"), ["video", "status", "reason"])
         return [video for video in videos if video["status"] != "ok"]
+    return []
+
+
+def _unheard(layout: Layout) -> list[dict[str, str]]:
+    with suppress(MomentlabError):  # Not made, or not pulled yet.
+        rows = read_rows(Snapshot.current(layout).file("unheard"), ["video", "reason"])
+        return [{"video": row["video"], "status": "unheard", "reason": row["reason"]} for row in rows]
     return []
 
 

@@ -16,13 +16,17 @@ _COLUMNS = {
     "query": "varchar",
     "happened_at": "varchar",
     "mark": "varchar",
+    "found_in": "varchar",
+    "quote": "varchar",
 }
-_SHARED = "min_probability := null, without := null, folder := null, since := null, until := null"
+_SHARED = """
+min_probability := null, without := null, folder := null, since := null, until := null, found_in := 'both'
+"""
 _MACRO = """
 create macro {name}(sentence, {own}{shared}) as table
 select * replace (happened_at::timestamptz as happened_at) from (
     select unnest(
-        _search(sentence, {top}, min_probability, without, folder, since::varchar, until::varchar),
+        _search(sentence, {top}, min_probability, without, folder, since::varchar, until::varchar, found_in),
         recursive := true
     )
 )
@@ -43,6 +47,7 @@ def add_search(connection: duckdb.DuckDBPyConnection, workspace: Any, query: str
         folder: str | None,
         since: str | None,
         until: str | None,
+        found_in: str | None,
     ) -> list[dict[str, Any]]:
         """No `top` stands for all."""
         if sentence is None:
@@ -50,9 +55,12 @@ def add_search(connection: duckdb.DuckDBPyConnection, workspace: Any, query: str
         filters = {"without": without or (), "folder": folder, "since": since, "until": until}
         wishes = {"top": 1 if top is None else top, "all": top is None, "min_probability": min_probability}
         with one_at_a_time:
-            return [vars(match) for match in workspace.search(sentence, **wishes, **filters)]
+            return [
+                vars(match)
+                for match in workspace.search(sentence, found_in=found_in or "both", **wishes, **filters)
+            ]
 
-    parameters: list[Any] = ["varchar", "bigint", "double", "varchar", "varchar", "varchar", "varchar"]
+    parameters: list[Any] = ["varchar", "bigint", "double", *["varchar"] * 5]
     rows = duckdb.list_type(duckdb.struct_type(_COLUMNS))
     connection.create_function(
         "_search", search, parameters, rows, null_handling=FunctionNullHandling.SPECIAL, side_effects=True

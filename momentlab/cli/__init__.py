@@ -28,4 +28,6 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(1)
     finally:
-        gc.freeze()  # Python would search everything for garbage on its way out.
+        # Python would search everything for garbage on its way out. If it does not, Triton cries of leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -27,7 +27,10 @@ def print_moments(moments: Sequence[Any], also: Collection[str] = ()) -> None:
             row["middle_box"] = [*boxes[len(boxes) // 2].values()][1:] if boxes else None
         is_weak = row.get("probability") is not None and row["probability"] < WEAK
         row["note"] = "marked right" if row.pop("mark", None) else "weak" if is_weak else None
+        row["quote"] = row.pop("quote", None)  # Last, as it is the longest.
     hidden = {"query", "happened_at"}.difference(also)
+    if not any(row["quote"] for row in rows):
+        hidden.add("found_in")
     names = [name for name in rows[0] if name not in hidden] if rows else []
     if names := [name for name in names if any(row[name] is not None for row in rows)]:
         print_table(names, [[row[name] for name in names] for row in rows])

@@ -120,7 +120,7 @@ def ablate(
         list[str] | None,
         typer.Argument(
             metavar="[ROW]...",
-            description="One of PSVL's rows or a model, with any settings of its own: 'cg_detr cg_detr.dummies=0'.",
+            description="One of PSVL's rows or a model, with its own settings: 'cg_detr cg_detr.dummies=0'.",
         ),
     ] = None,
     seeds: Annotated[int, typer.Option(ge=1, description="Training runs for each row.")] = 3,

@@ -29,9 +29,12 @@ Sheet = Annotated[Path | None, _option("FILE", "Write a contact sheet, .png or .
 @app.command()
 def search(
     context: typer.Context,
-    sentence: Annotated[str | None, typer.Argument(description="What happens, in any language.")] = None,
+    sentence: Annotated[
+        str | None, typer.Argument(description="What happens or is said, in any language.")
+    ] = None,
     picture: Annotated[Path | None, _option("FILE", "Search by an example picture.")] = None,
     source: Annotated[Path | None, _option("FILE", "Search for each line of a file.", "--from")] = None,
+    found_in: Annotated[str, _option("WHAT", "Search the pictures, the speech or both.", "--in")] = "both",
     without: Annotated[list[str] | None, _option("PHRASE", "Leave out what shows this.")] = None,
     video: Annotated[list[str] | None, _option("NAME", "Search this video. Repeat it for more.")] = None,
     folder: Annotated[str | None, _option("DIR", "Search this subfolder of the videos.")] = None,
@@ -61,6 +64,8 @@ def search(
     if curve or words:
         if len(video or []) != 1 or any([source, every, boxes, out, clips, reel, sheet]):
             raise MomentlabError("--curve and --words need one query and one --video, and give no moments.")
+        if found_in == "speech":
+            raise MomentlabError("--curve and --words are of the pictures, so they take no --in speech.")
         steps = context.obj.relevance(sentence or queries, *video or [], words, without or ())
         return (
             print_json(steps) if as_json else print_table(list(steps[0]), [[*one.values()] for one in steps])
@@ -69,9 +74,8 @@ def search(
         raise MomentlabError("--all gives every occurrence, so it takes no --top.")
     _check_outputs(out, form, reel, sheet, padding, as_json)
     filters = {"without": without or (), "folder": folder, "since": since, "until": until, "where": where}
-    moments = context.obj.search_many(
-        queries, video, top or 10, closest, boxes, all=every, min_probability=min_probability, **filters
-    )
+    wishes = {"all": every, "min_probability": min_probability, "found_in": found_in}
+    moments = context.obj.search_many(queries, video, top or 10, closest, boxes, **wishes, **filters)
     _say_how_sure(moments, queries if source else [], every)
     inputs = [path for path in (picture, source) if path]
     if clips:

@@ -12,6 +12,7 @@ from typing import Any
 from momentlab.errors import MomentlabError
 from momentlab.formats.annotation import CLIP_SECONDS
 from momentlab.formats.cells import as_text
+from momentlab.formats.subtitles import LABELS_HEADER
 
 Label = Mapping[str, Any]
 
@@ -80,7 +81,7 @@ def webvtt(labels: Sequence[Label]) -> str:
         f"{' --> '.join(map(_clock, _span(label)))}\n{html.escape(label['query'], quote=False)}\n"
         for label in labels
     )
-    return "\n".join(["WEBVTT\n", *cues])
+    return "\n".join([f"{LABELS_HEADER}\n", *cues])
 
 
 WRITERS: dict[str, Callable[[Sequence[Label]], str]] = {

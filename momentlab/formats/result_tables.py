@@ -22,6 +22,8 @@ SCHEMA = pa.schema(
         "query": pa.string(),
         "happened_at": pa.timestamp("us", "UTC"),
         "mark": pa.string(),
+        "found_in": pa.string(),
+        "quote": pa.string(),
     }
 )
 BOXES = pa.field("boxes", pa.list_(pa.struct(dict.fromkeys(TRACK_COLUMNS, pa.float64()))))

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 from momentlab.console import count, say
 from momentlab.errors import MomentlabError
@@ -18,6 +19,7 @@ from momentlab.storage.results import Results
 from momentlab.storage.tables import read_rows
 
 MOST_LISTED = 20
+UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 class Catalogue:
@@ -50,6 +52,11 @@ class Catalogue:
         if began := self.recorded_at[video]:
             return (began + timedelta(seconds=seconds)).astimezone().isoformat(timespec="seconds")
         return None
+
+    def place_in_time(self, moment: Any) -> tuple[datetime, str, float]:
+        began = self.recorded_at[moment.video]
+        by_clock = began + timedelta(seconds=moment.start_seconds) if began else UNDATED
+        return by_clock, moment.video, moment.start_seconds
 
     def replaced(self, videos: Iterable[str]) -> set[str]:
         return self._originals.leave_out_replaced(videos) if self._originals else set()

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from momentlab.errors import MomentlabError
+from momentlab.formats import subtitles
+from momentlab.library.sidecars import Sidecar, pair
 from momentlab.params import Scan
 from momentlab.storage.hashes import signature
 from momentlab.storage.layout import Layout
@@ -36,6 +38,7 @@ class NoVideosError(MomentlabError):
 class Listing:
     files: dict[Path, str | None] = field(default_factory=dict)  # None, or why it cannot be opened.
     others: Counter[str] = field(default_factory=Counter)  # The files passed over, by extension.
+    sidecars: list[Sidecar] = field(default_factory=list)
 
 
 def videos_folder(layout: Layout) -> Path:
@@ -52,7 +55,14 @@ def video_extensions(params: Scan) -> frozenset[str]:
 
 
 def list_videos(layout: Layout, params: Scan) -> Listing:
-    return list_files(videos_folder(layout), video_extensions(params), params.ignore, layout.own_paths)
+    extensions = video_extensions(params) | subtitles.EXTENSIONS
+    listing = list_files(videos_folder(layout), extensions, params.ignore, layout.own_paths)
+    subtitle_files = [path for path in listing.files if path.suffix.lower() in subtitles.EXTENSIONS]
+    readable = [path for path in subtitle_files if listing.files.pop(path) is None]
+    listing.sidecars = list(pair(readable, listing.files))
+    unpaired = set(subtitle_files).difference(sidecar.path for sidecar in listing.sidecars)
+    listing.others.update(path.suffix.lower() for path in sorted(unpaired))
+    return listing
 
 
 def list_files(

@@ -42,7 +42,12 @@ Sense = frozenset[str]
 def sense_of(sentence: str) -> Sense:
     """The stems of the words that carry it: "A man is sitting on a sofa" gives sit and couch."""
     words = [word for word in re.findall(r"[^\W_]+", sentence.lower()) if word not in _EMPTY]
-    return frozenset(stemmer("english").stemWords([_USUAL_WORD.get(word, word) for word in words]))
+    return frozenset(stem_of(_USUAL_WORD.get(word, word)) for word in words)
+
+
+@lru_cache(maxsize=1 << 16)
+def stem_of(word: str) -> str:
+    return stemmer("english").stemWord(word)
 
 
 def mentions_in(sentence: str) -> Sense:

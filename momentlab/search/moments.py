@@ -3,6 +3,11 @@
 from dataclasses import dataclass, field
 
 WEAK = 0.5  # A result with a lower probability is more likely wrong than right, and is shown so.
+LEAST_PROBABILITY = 0.025  # Below this a ranked search is sure enough to leave a moment out.
+
+PICTURES = "pictures"
+SPEECH = "speech"
+BOTH = "both"
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Match(Moment):
     query: str | None = None  # None for a picture.
     happened_at: str | None = None  # When it starts by the clock, in ISO 8601 with an offset.
     mark: str | None = None  # "right" or "wrong", if a person has said so.
+    found_in: str = PICTURES
+    quote: str | None = None  # What is said, unless it was found in the pictures alone.
 
 
 @dataclass(frozen=True)

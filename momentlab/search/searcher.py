@@ -1,9 +1,7 @@
-"""Answering questions about a library: the best moments, or all of them."""
+"""Answering questions about a library's pictures: the best moments, or all of them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import chain, islice
 
@@ -14,42 +12,20 @@ from momentlab.console import progress
 from momentlab.errors import MomentlabError
 from momentlab.library.selection import Parts
 from momentlab.models.query import UNMATCHED
-from momentlab.models.vectors import logit, sigmoid
+from momentlab.models.vectors import sigmoid
 from momentlab.search.feedback import Lesson
 from momentlab.search.finder import Finder, check_sentences
 from momentlab.search.indexing import is_small, open_index
-from momentlab.search.moments import WEAK, Match
+from momentlab.search.moments import Match
 from momentlab.search.question import Claim, Question
 from momentlab.search.ranking import SPANS_TRIED_FOR_EACH_RESULT, Leaders, best_moments, valley_between
-from momentlab.search.relevance import scale_of
+from momentlab.search.relevance import RULED_OUT, scale_of
 from momentlab.search.setting import SAMPLED_FOR_WORDS, SAMPLED_VIDEOS, Setting
 from momentlab.search.shortlist import Shortlist
 from momentlab.search.weigher import Found, Weigher
 from momentlab.search.windows import floor_of
-from momentlab.storage.marks import read_marks
-
-LEAST_PROBABILITY = 0.025  # Below this a ranked search is sure enough to leave a moment out.
-UNDATED = datetime.min.replace(tzinfo=UTC)
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """Which of the answers to give."""
-
-    top: int = 10
-    all: bool = False
-    min_probability: float | None = None  # None for the default.
-
-    def __post_init__(self) -> None:
-        if self.top < 1:
-            raise MomentlabError(f"top must be at least 1, not {self.top}.")
-        if self.min_probability is not None and not 0 <= self.min_probability <= 1:
-            raise MomentlabError(f"A probability is from 0 to 1, not {self.min_probability}.")
-
-    @property
-    def least_odds(self) -> float:
-        default = WEAK if self.all else LEAST_PROBABILITY
-        return logit(default if self.min_probability is None else self.min_probability)
+from momentlab.search.wishes import Wishes
+from momentlab.storage.journal import Record
 
 
 class Searcher:
@@ -76,11 +52,13 @@ class Searcher:
         check_sentences(queries)
         return self._weigher.read(queries, without)
 
-    def search(self, questions: Sequence[Question], parts: Parts | None, wishes: Wishes) -> list[Match]:
-        """The answers to each question in turn."""
+    def search(
+        self, questions: Sequence[Question], parts: Parts | None, wishes: Wishes, marks: Sequence[Record]
+    ) -> list[Match]:
+        """The pictures' answers to each question in turn."""
         if not self.finder.matches_text:
             return [match for one in questions for match in self._by_model_alone(one, parts, wishes)]
-        lessons = self._lessons(questions)
+        lessons = [self._weigher.study(question, marks) for question in questions]
         if wishes.all:
             return self._all(questions, lessons, parts, wishes.least_odds)
         pairs = progress(zip(questions, lessons, strict=True), "search", len(questions), "sentence")
@@ -88,13 +66,13 @@ class Searcher:
         with self._threads.limit(limits=1, user_api="blas"):
             return [match for one, lesson in pairs for match in self._best(one, lesson, parts, wishes)]
 
-    def curve(self, question: Question, video: str) -> list[dict[str, float]]:
+    def curve(self, question: Question, video: str, marks: Sequence[Record]) -> list[dict[str, float]]:
         """For each step, its `score`, and its `probability` wherever a text encoder matches the features."""
         if not self.finder.matches_text:
             assert question.wanted
             scores = self.finder.curve(video, question.wanted.query).tolist()
             return [{"score": round(score, 4)} for score in scores]
-        [lesson] = self._lessons([question])
+        lesson = self._weigher.study(question, marks)
         curve = self._weigher.answer(question, lesson, self._catalogue.ids[video]).odds
         scale = scale_of(question)
         return [
@@ -102,9 +80,11 @@ class Searcher:
             for odds, chance in zip(curve.tolist(), sigmoid(curve).tolist(), strict=True)
         ]
 
-    def _lessons(self, questions: Sequence[Question]) -> list[Lesson]:
-        marks = read_marks(self.finder.layout)
-        return [self._weigher.study(question, marks) for question in questions]
+    def shows_any(self, phrases: Sequence[str], match: Match) -> bool:
+        """Whether a frame of the moment probably shows one of them."""
+        question = Question(None, None, self._weigher.claims_of(phrases))
+        answer = self._weigher.answer(question, Lesson(), self._catalogue.ids[match.video])
+        return bool(answer.part((match.start_seconds, match.end_seconds)).odds.min() <= RULED_OUT)
 
     def _best(
         self, question: Question, lesson: Lesson, parts: Parts | None, wishes: Wishes
@@ -132,13 +112,8 @@ class Searcher:
                     self._match(question, video, one, one.odds) for one in answer.occurrences(least_odds)
                 ]
         replaced = catalogue.replaced(match.video for matches in answers for match in matches)
-        in_order = (match for matches in answers for match in sorted(matches, key=self._place_in_time))
+        in_order = (match for matches in answers for match in sorted(matches, key=catalogue.place_in_time))
         return [match for match in in_order if match.video not in replaced]
-
-    def _place_in_time(self, match: Match) -> tuple[datetime, str, float]:
-        began = self._catalogue.recorded_at[match.video]
-        by_clock = began + timedelta(seconds=match.start_seconds) if began else UNDATED
-        return by_clock, match.video, match.start_seconds
 
     def _match(self, question: Question, video: str, found: Found, odds: float) -> Match:
         return Match(

@@ -127,7 +127,10 @@ class Weigher:
         ]
 
     def read_picture(self, picture: Query, without: Sequence[str] = ()) -> Question:
-        return Question(None, Claim(picture), list(self._claims(without).values()))
+        return Question(None, Claim(picture), self.claims_of(without))
+
+    def claims_of(self, phrases: Sequence[str]) -> list[Claim]:
+        return list(self._claims(phrases).values())
 
     def study(self, question: Question, marks: Sequence[Record]) -> Lesson:
         """A mark on a video that has left the library teaches nothing until the video is back."""

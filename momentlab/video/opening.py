@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -136,7 +136,7 @@ class Demuxer:
             self.is_damaged |= not (self.name == "mpjpeg" and self.content.tell() >= self.content.size)
         self.content.raise_failure()
 
-    def decode(self, decoder: av.VideoCodecContext | av.AudioCodecContext, packet: av.Packet | None) -> list:
+    def decode(self, decoder: Any, packet: av.Packet | None) -> list:
         """The frames that are ready. No packet drains the decoder."""
         try:
             return decoder.decode(packet)

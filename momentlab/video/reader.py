@@ -198,6 +198,29 @@ def open_video(path: Path, long_side: int, on_progress: Callable[[], None] = lam
         yield video
 
 
+@contextmanager
+def open_segments(path: Path, on_progress: Callable[[], None]) -> Iterator[list[Segment]]:
+    """The clock of a video's pictures, for reading its other tracks. Few files need decoding for it."""
+    with open_file(path) as content:
+        try:
+            segments = _segments(content, on_progress, Video.coded_frames)
+        except DistrustError:
+            segments = _segments(content, on_progress, Video.frames)
+        yield segments
+
+
+def _segments(
+    content: ByteRange, on_progress: Callable[[], None], read: Callable[[Video], Iterator[Frame]]
+) -> list[Segment]:
+    with closing(Video(content, 1, on_progress)) as video:
+        origin = video.recording.first_stamp_seconds
+        if origin is not None and not video.recording.clock_may_jump:
+            return [Segment(content, 0, origin)]
+        for _ in read(video):
+            on_progress()
+        return video.segments or [Segment(content, 0, origin or 0)]
+
+
 def _coded(recording: Recording) -> Iterator[Stamped[CodedFrame]]:
     seconds, ticks = recording.time_base.as_integer_ratio()
     for group in groups_of(recording):

@@ -95,6 +95,13 @@ def video(site: TheSite, video: str, seconds: Seconds = 0) -> Any:
     }
 
 
+@router.get("/transcript", response_model=list[schemas.Line])
+def transcript(site: TheSite, video: str) -> Any:
+    """What is said in a video, track by track."""
+    path = site.workspace.media().part("transcripts", video)
+    return read_rows(path) if path else []
+
+
 @router.get("/review", response_model=schemas.Queue)
 def review(
     site: TheSite,

@@ -88,6 +88,13 @@ class Caption(BaseModel):
     source: str
 
 
+class Line(Span):
+    track: int
+    text: str
+    language: str | None
+    source: str
+
+
 class Event(Span):
     event_id: int
     kind: str

@@ -79,8 +79,9 @@ def standing(site: TheSite) -> Any:
     params = load_params(layout.params).matches
     rows = select(results, layout, MATCH_COUNTS) if results.has("matches") else []
     counts = {row["query"]: row["matches"] for row in rows}
+    options = {"min_probability": params.min_probability, "found_in": params.found_in}
     return [
-        {"query": sentence, "matches": counts.get(sentence, 0), "min_probability": params.min_probability}
+        {"query": sentence, "matches": counts.get(sentence, 0), **options}
         for sentence in phrases_in("matches.sentences", params.sentences, layout.resolve)
     ]
 

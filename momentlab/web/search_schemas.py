@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from momentlab.web.schemas import MOST_LISTED, Box, Span
 
+FoundIn = Literal["pictures", "speech", "both"]
+
 
 class Question(BaseModel):
     q: list[str] = Field(description="A sentence. Repeat it to ask several.")
@@ -13,6 +15,7 @@ class Question(BaseModel):
     closest: bool = Field(False, description="Give the nearest moments even if nothing matches.")
     all: bool = Field(False, description="Give every occurrence, in order of time, whatever `top` is.")
     min_probability: float | None = Field(None, ge=0, le=1)
+    found_in: FoundIn = Field("both", description="Whether to search what is seen, what is said, or both.")
     without: list[str] | None = Field(None, description="A phrase for what must not be seen.")
     video: list[str] | None = None
     folder: str | None = None
@@ -30,6 +33,8 @@ class Match(Span):
     query: str | None = None
     happened_at: str | None = None
     mark: Literal["right", "wrong"] | None = None
+    found_in: FoundIn = "pictures"
+    quote: str | None = None
 
 
 class Result(Match):
@@ -57,6 +62,7 @@ class Mark(Span):
 class Standing(BaseModel):
     query: str
     matches: int
+    found_in: FoundIn
     min_probability: float
 
 

@@ -1,15 +1,17 @@
-"""The two witnesses: an event's nouns and verbs, and the captions of the frames that look like it."""
+"""The witnesses: an event's nouns and verbs, the captions of frames like it, and what is said meanwhile."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from momentlab.library.stored import read_grouped
+from momentlab.library.stored import matches_text, read_grouped
 from momentlab.models.labelling import judging
 from momentlab.models.labelling.claims import claims_of
-from momentlab.models.labelling.judging import CAPTIONS, WORDS, Candidate, Statement
+from momentlab.models.labelling.judging import CAPTIONS, NARRATION, WORDS, Candidate, Statement
+from momentlab.models.labelling.narration import narrated
 from momentlab.models.labelling.phrasing import Phrasing, view_of
 from momentlab.models.labelling.simplifier import Words, simplify, subject_in
 from momentlab.models.labelling.vocabulary import SYNONYMS, VAGUE
@@ -22,12 +24,14 @@ from momentlab.tasks.shared.language import phrasing_of
 
 NEAREST_CAPTIONS = 3  # An event hears those of so many frames that look most like it,
 NEARBY_CAPTIONS = 32  # among so many around it in time.
+NARRATED_WITHIN_SECONDS = 2  # People say what they do a little before or after doing it.
 
 Hearing = tuple[Row, slice, list[Candidate]]  # An event, its steps, and what is said of it.
 
 _simplify = cache(simplify)
 _subject_in = cache(subject_in)
 _claims_of = cache(claims_of)
+_narrated = lru_cache(4096)(lambda line: list(narrated(line)))
 
 
 class Sources:
@@ -35,6 +39,7 @@ class Sources:
         self._job = job
         self._phrasing = phrasing_of(job)
         self._of_library = Phrasing(job.rows("caption_corpus"))
+        self._frames_can_tell = matches_text(job.inputs)
         # A plug-in that gives no verb means that nothing happens.
         self._names_things_alone = "plugin" not in read_notes(job.inputs.header("verbs"))
 
@@ -44,6 +49,8 @@ class Sources:
         path = self._job.parts("captions").get(video_id)
         captions = read_rows(path, ["frame", "caption"]) if path else []
         frames = np.array([caption["frame"] for caption in captions])
+        lines = self._narration(video_id)
+        middles = [(line["start_seconds"] + line["end_seconds"]) / 2 for line in lines]
 
         def hear(event: Row) -> Hearing:
             steps = video.steps_of(event["start_seconds"], event["end_seconds"])
@@ -53,7 +60,9 @@ class Sources:
             if not captions:
                 from_words = (replace(one, support=one.support + judging.UNWITNESSED) for one in from_words)
             from_captions = self._from_captions(captions[first : first + NEARBY_CAPTIONS], video, steps)
-            return event, steps, [*from_words, *from_captions]
+            earliest = bisect(middles, event["start_seconds"] - NARRATED_WITHIN_SECONDS)
+            latest = bisect(middles, event["end_seconds"] + NARRATED_WITHIN_SECONDS)
+            return event, steps, [*from_words, *from_captions, *self._from_narration(lines[earliest:latest])]
 
         for events in read_grouped(self._job.parts("events")[video_id], "window_id").values():
             yield [hear(event) for event in events]
@@ -92,6 +101,17 @@ class Sources:
             words = _simplify(claim)
             support = judging.support_of_caption(cosine)
             yield Candidate(self._statement(claim, words), CAPTIONS, support, words.nouns, words.verbs)
+
+    def _narration(self, video_id: str) -> list[Row]:
+        """Only frames that can be asked about a sentence can bear it out."""
+        path = self._job.parts("transcripts").get(video_id) if self._frames_can_tell else None
+        lines = [line for line in read_rows(path) if line["language"] == "en"] if path else []
+        return sorted(lines, key=lambda line: line["start_seconds"] + line["end_seconds"])
+
+    def _from_narration(self, lines: Sequence[Row]) -> Iterator[Candidate]:
+        for claim, use in dict(pair for line in lines for pair in _narrated(line["text"])).items():
+            words = Words([use.verb], [use.noun], [use])
+            yield Candidate(self._statement(claim, words), NARRATION, 0, words.nouns, words.verbs)
 
     def _statement(self, query: str, words: Words) -> Statement:
         subject = _subject_in(query)

@@ -16,10 +16,10 @@ from momentlab.storage.hashes import Hashes, signature
 from momentlab.storage.processes import usable_cores
 from momentlab.storage.store import Slot
 from momentlab.storage.tables import Row, read_notes, write_table
-from momentlab.tasks.frames.decoder_pool import DecoderPool
-from momentlab.tasks.frames.decoding import Request, postpone
+from momentlab.tasks.frames.decoding import Request, decode, postpone, skip
 from momentlab.tasks.frames.recording_times import with_recording_times
 from momentlab.tasks.shared import imported_features
+from momentlab.tasks.shared.decoder_pool import CrashError, DecoderPool
 from momentlab.tasks.shared.job import Job
 
 MOST_THREADS = 8  # For one file. Each holds a few whole frames.
@@ -55,7 +55,7 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
         except OSError as error:
             is_done = postpone(request, error)
         else:
-            is_done = is_as_scanned and decoders.run(request)
+            is_done = is_as_scanned and _decode_apart(request, decoders)
         if not is_done:
             changed.append(file["video"])
         return slot
@@ -76,6 +76,14 @@ def _decode(job: Job, slots: Sequence[Slot], files: Mapping[str, Row]) -> None:
         raise TransientError(
             f"{changed[0]} changed or vanished after the scan. Run again to pick up the change."
         )
+
+
+def _decode_apart(request: Request, decoders: DecoderPool) -> bool:
+    """Fill the request's slot, or return False if the file changed meanwhile."""
+    try:
+        return decoders.run(decode, request)
+    except CrashError as reason:
+        return skip(request, str(reason))
 
 
 def _in_batches(futures: Iterable[Future[Slot]]) -> Iterator[list[Slot]]:

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import signal
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -17,11 +16,10 @@ from PIL import Image
 from momentlab.console import say
 from momentlab.params import Frames
 from momentlab.storage.hashes import signature
-from momentlab.storage.processes import Process, exit_with
 from momentlab.storage.store import Slot, postponed
 from momentlab.storage.tables import Row
 from momentlab.tasks.frames.recording_times import note_stated_time
-from momentlab.tasks.frames.watchdog import Watchdog, call_off
+from momentlab.tasks.shared.watchdog import Watchdog, call_off
 from momentlab.video.dates import recorded_at
 from momentlab.video.decord_reader import decord_frames
 from momentlab.video.opening import DistrustError, SystemReadError, UnreadableError, reading_errors
@@ -47,11 +45,6 @@ class Request:
 
 class FileChangedError(Exception):
     """What was decoded is not what the scan hashed, so it must not be stored under that hash."""
-
-
-def prepare_process(parent: Process) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what a Ctrl-C stops.
-    exit_with(parent)
 
 
 def decode(request: Request) -> bool:

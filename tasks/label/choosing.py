@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from momentlab.library.stored import read_grouped, seed_for
-from momentlab.models.labelling.judging import CAPTIONS
+from momentlab.models.labelling.judging import NARRATION, WORDS
 from momentlab.models.labelling.merging import merge
 from momentlab.params import Label
 from momentlab.plugins.labelling import SOURCE as PLUGIN
@@ -66,14 +66,16 @@ def _drawn(
     """As in PSVL: events at random, each with its nouns and verbs, whatever the frames think of them."""
     labels = []
     for event in _without_the_whole(events):
-        own = [one for one in candidates[event["event_id"]] if one["source"] != CAPTIONS and one["verbs"]]
+        own = [
+            one for one in candidates[event["event_id"]] if one["source"] in (WORDS, PLUGIN) and one["verbs"]
+        ]
         labels += [own[0] | event | {"said_by": own[0]["source"]}] if own else []
     order = generator.permutation(len(labels))
     return sorted((labels[index] for index in order[: params.per_window]), key=_span)
 
 
 def _with_witnesses(candidate: Row) -> Row:
-    is_agreed = candidate["agreement"] == 1 and candidate["source"] != PLUGIN
+    is_agreed = candidate["agreement"] == 1 and candidate["source"] not in (PLUGIN, NARRATION)
     return candidate | {"said_by": "both" if is_agreed else candidate["source"]}
 
 

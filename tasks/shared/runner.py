@@ -14,7 +14,7 @@ from momentlab.storage.files import UNFINISHED, hash_file, hash_values, remove
 from momentlab.storage.outcomes import record_outcome
 from momentlab.storage.results import Snapshot
 from momentlab.storage.store import Slot, Store, digest_of
-from momentlab.storage.tables import read_rows
+from momentlab.storage.tables import read_rows, write_table
 from momentlab.tasks.shared.job import Job
 
 
@@ -27,6 +27,8 @@ def run_stage(job: Job) -> None:
         record_outcome(job.layout, name)
     elif job.is_off:
         _store(job).assemble([], {})
+        for output in job.stage.outputs[1:]:
+            write_table(job.output(output.name), output.name, [])
     else:
         slots, missing = plan(job)
         with _timed(job, missing):
@@ -96,13 +98,15 @@ def _remove_leftovers(job: Job) -> None:
 
 def _keys(job: Job) -> dict[str, str]:
     """For each video, a hash of all that its result depends on."""
+    if hasattr(module := _module(job), "own_keys"):
+        return {video_id: hash_values(job.fingerprint, own) for video_id, own in module.own_keys(job).items()}
     tables = [job.inputs.parts(name) for name in job.stage.inputs if OUTPUTS[name].per_video]
     if not tables:  # It reads the videos themselves, and an id is their hash.
         return dict.fromkeys(sorted(job.names), job.fingerprint)
     shared = [hash_file(job.inputs.header(name)) for name in job.stage.inputs]
     keys = {}
     for video_id in tables[0]:
-        own = [digest_of(parts[video_id].name) for parts in tables if parts]
+        own = [digest_of(parts[video_id].name) for parts in tables if video_id in parts]
         if job.has_plugin:  # The user's code is told the name, and may go by it.
             own.append(job.names[video_id])
         keys[video_id] = hash_values(job.fingerprint, shared, own)

@@ -24,6 +24,10 @@ from momentlab.tasks.shared.runner import run_stage
 
 # With `tiny_params`.
 TABLES_THAT_ARE_OFF = {
+    "subtitle_files",
+    "transcripts",
+    "unheard",
+    "passages",
     "captions",
     "vocabulary",
     "caption_corpus",

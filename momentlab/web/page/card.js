@@ -6,6 +6,7 @@ import { markTags } from "./marking.js";
 import { UNMARKED, verdictOf } from "./marks.js";
 
 const SIGNS = { right: "✓", wrong: "✗" };
+const FOUND_IN = { speech: "said", both: "seen and said" };
 
 export function howSure({ probability, score, weak }) {
   if (probability == null) return h("span.quiet", {}, `score ${score.toFixed(3)}`);
@@ -24,6 +25,7 @@ export class Card {
     this.#button = h("button.result", { onclick: onChoose },
       h("span.thumb", {}, thumbnail(moment.video, middle(moment)), h("span.rank", {}, number), this.#tags, h("span.time", {}, between(moment))),
       h("span.name", { title: moment.video }, moment.video),
+      moment.quote && h("span.quote", { title: moment.quote }, h("span.tag", {}, FOUND_IN[moment.found_in]), h("q", { dir: "auto" }, moment.quote)),
       showsDate && moment.happened_at && h("span.name.quiet", {}, dateAndTime(moment.happened_at)));
     this.#toggles = Object.entries(SIGNS).map(([verdict, sign]) => h("button.small", {
       value: verdict,

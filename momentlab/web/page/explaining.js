@@ -3,8 +3,8 @@
 import { thumbnail } from "./api.js";
 import { between, boxStyle, clock, h, middle, percent } from "./dom.js";
 
-const SOURCES = { words: "nouns and verbs", captions: "a caption", plugin: "your plug-in" };
-const AGREEMENT = { 0: "the other source says otherwise or nothing", 0.5: "the other source half agrees", 1: "both sources agree" };
+const SOURCES = { words: "nouns and verbs", captions: "a caption", narration: "the narration", plugin: "your plug-in" };
+const AGREEMENT = { 0: "no other source agrees", 0.5: "another source half agrees", 1: "another source agrees" };
 const NOUN_SOURCES = {
   detector: "The object detector found it.",
   frames: "The word matches the frames, by the model that search uses.",

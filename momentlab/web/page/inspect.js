@@ -6,6 +6,7 @@ import { between, clock, h, middle, notice, placed, prose, put, recorded, verdic
 import { explain } from "./explaining.js";
 import { address, go, remember } from "./history.js";
 import { Player } from "./player.js";
+import { Transcript } from "./transcript.js";
 import { wordMap } from "./wordmap.js";
 
 const STRIP = 10;
@@ -20,6 +21,7 @@ export async function inspect({ asked, library, signal }) {
   const { video } = about;
   const range = windows[place];
   const player = new Player(signal);
+  const transcript = new Transcript(player, signal);
   const detail = h("section.panel");
   const outline = h("div.chosen");
   events.sort((a, b) => a.kind.localeCompare(b.kind) || a.start_seconds - b.start_seconds || a.end_seconds - b.end_seconds);
@@ -56,6 +58,7 @@ export async function inspect({ asked, library, signal }) {
   if (first) describe(first);
   player.timeline.sought = sought;
   player.show(video, chosenLabel ?? chosenEvent ?? soughtHere ?? first ?? range, { range, play: false });
+  transcript.show(video);
   if (asked.q) get("relevance", { q: asked.q, video }, signal).then((steps) => (player.timeline.curve = steps), () => {});
 
   const soughtRow = soughtHere && h("button.said", { onclick: () => play(sought) },
@@ -64,7 +67,7 @@ export async function inspect({ asked, library, signal }) {
     title(inspection, asked),
     strip(video, range, goTo),
     h("div.split.even", {},
-      h("section.panel.sticky", {}, player.element, soughtRow),
+      h("section.panel.sticky", {}, player.element, soughtRow, transcript.element),
       h("div.stack", {},
         labelPanel(labels, range, player, play),
         h("section.panel", {}, h("h2", {}, "Events"), rows.length ? rows : notice("No events yet", prose("Run `momentlab run`.")),

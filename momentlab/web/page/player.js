@@ -9,12 +9,14 @@ const CONTEXT_SECONDS = 60;
 
 export class Player {
   boxes = [];
+  ontime; // Told the playhead's seconds as they are drawn.
   #video = h("video", { playsinline: true, preload: "auto" });
   #box = h("div.box", { hidden: true });
   #picture = h("div.picture", { onclick: () => this.toggle() }, this.#video, this.#box);
   #message = h("p.message", { role: "status" });
   #button = h("button.play", { onclick: () => this.toggle() }, "Play");
   #clock = h("span.clock");
+  #sound = h("input", { type: "checkbox", onchange: ({ target }) => (this.#video.muted = !target.checked) });
   #stretch;
   #stopAt = Infinity;
   #converts = false;
@@ -22,7 +24,7 @@ export class Player {
 
   /** `onDrag` makes the span's ends movable. */
   constructor(signal, onDrag) {
-    const sound = h("label.check", {}, h("input", { type: "checkbox", onchange: ({ target }) => (this.#video.muted = !target.checked) }), "Sound");
+    const sound = h("label.check", {}, this.#sound, "Sound");
     this.timeline = new Timeline(this, onDrag);
     this.controls = h("div.controls", {}, this.#button, this.#clock, sound);
     this.element = h("div.player", {}, h("div.stage", {}, this.#picture, this.#message), this.timeline.element, this.controls);
@@ -81,6 +83,17 @@ export class Player {
     this.seek(this.span.start_seconds, true);
   }
 
+  /** It plays on past the span's end. */
+  playFrom(seconds) {
+    this.#stopAt = Infinity;
+    this.seek(seconds, true);
+  }
+
+  unmute() {
+    this.#sound.checked = true;
+    this.#video.muted = false;
+  }
+
   toggle() {
     const hasEnded = this.#stretch && this.#video.ended;
     if (!this.#video.paused) this.#video.pause();
@@ -127,6 +140,7 @@ export class Player {
     }
     this.#clock.textContent = clock(now);
     this.timeline.draw(this.span, now);
+    this.ontime?.(now);
     const box = boxAt(this.boxes, now);
     this.#box.hidden = !box;
     if (box) Object.assign(this.#box.style, boxStyle(box));

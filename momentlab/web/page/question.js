@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { address, go, valuesInAddress } from "./history.js";
 
 const LISTS = ["q", "without", "video"];
-const OPTIONS = ["all", "min_probability", "without", "video", "folder", "since", "until", "where"];
+const OPTIONS = ["all", "found_in", "min_probability", "without", "video", "folder", "since", "until", "where"];
+const SOURCES = { "": "Pictures and speech", pictures: "Pictures", speech: "Speech" };
 
 const isGiven = (value) => [value].flat().some(Boolean);
 
@@ -26,6 +27,8 @@ export function questionForm({ q, options }) {
     h("div.bar", {}, sentence, h("button.primary", {}, "Search")),
     h("details", { open: inUse }, h("summary", {}, "Options"),
       h("div.options", {},
+        field("Search in", h("select", { name: "found_in" },
+          Object.entries(SOURCES).map(([value, name]) => h("option", { value, selected: value === options.found_in }, name)))),
         field("Without", lines("without", options.without, { placeholder: "a phrase a line" })),
         field("Only in videos", lines("video", options.video, { placeholder: "a name a line", spellcheck: "false" })),
         field("Only in folder", text("folder", { spellcheck: "false" })),

@@ -29,7 +29,7 @@ async function answer({ q, options }, asked, signal) {
   const anyway = !asked.closest && h("a.button", { href: address("/search", closest) }, "Show the closest anyway");
   const among = Object.keys(options).length ? ", with these options" : "";
   const sought = q.length > 1 ? "any of the sentences" : `“${q[0]}”`;
-  return [notice("Nothing matches", `No moment looks enough like ${sought}${among}.`, anyway), markList(signal)];
+  return [notice("Nothing matches", `No moment is enough like ${sought}${among}.`, anyway), markList(signal)];
 }
 
 async function invitation(options, suggestions) {
@@ -39,10 +39,11 @@ async function invitation(options, suggestions) {
   const tally = (matches) => !Object.keys(options).length && h("span.quiet", {}, ` · ${matches ? count(matches, "match", "matches") : "none so far"}`);
   return [
     notice("Find a moment",
-      "Say what is seen, in any language. Speech and subtitles are not searched. Paste several sentences, one a line, to ask them all.",
+      "Type what is seen or what is said, in any language. Paste several sentences, one a line, to ask them all.",
       suggestions.length > 0 && suggestions.map((q) => link({ q }, q))),
     standing.message && h("p.standing.quiet", {}, `The saved sentences cannot be read. ${standing.message}`),
     standing.length > 0 && h("section.standing", {}, h("h2", {}, "Saved sentences"),
-      standing.map(({ query, matches, min_probability }) => link({ q: query, all: true, min_probability }, query, tally(matches)))),
+      standing.map(({ query, matches, min_probability, found_in }) =>
+        link({ q: query, all: true, min_probability, found_in: found_in === "both" ? null : found_in }, query, tally(matches)))),
   ];
 }

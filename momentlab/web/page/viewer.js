@@ -6,11 +6,13 @@ import { between, dateAndTime, h, put } from "./dom.js";
 import { remember } from "./history.js";
 import { inspection } from "./marking.js";
 import { Player } from "./player.js";
+import { Transcript } from "./transcript.js";
 
 export class Viewer {
   moment;
   #caption = h("div.caption");
   #note = h("span.quiet", { role: "status" });
+  #transcript;
   #wantsBoxes;
   #without;
   #signal;
@@ -25,7 +27,8 @@ export class Viewer {
     this.#wantsBoxes = h("input", { type: "checkbox", checked: showsBoxes, onchange: toggleBoxes });
     this.player = new Player(signal);
     this.player.controls.append(h("label.check", {}, this.#wantsBoxes, "Boxes"), this.#note);
-    this.element = h("div", {}, this.player.element, this.#caption);
+    this.#transcript = new Transcript(this.player, signal);
+    this.element = h("div", {}, this.player.element, this.#caption, this.#transcript.element);
   }
 
   async show(moment, play) {
@@ -36,6 +39,8 @@ export class Viewer {
     put(this.#note);
     player.timeline.curve = [];
     player.show(moment.video, moment, { play });
+    this.#transcript.show(moment.video, moment.quote);
+    if (moment.found_in === "speech") return play && player.unmute();
     const steps = await get("relevance", { q: moment.query, video: moment.video, without: this.#without }, this.#signal).catch(() => []);
     if (moment !== this.moment) return;
     player.timeline.curve = steps;
@@ -45,7 +50,7 @@ export class Viewer {
   async #showBoxes() {
     const { moment } = this;
     const { query: q, video, start_seconds, end_seconds } = moment;
-    const isWanted = () => moment === this.moment && this.#wantsBoxes.checked;
+    const isWanted = () => moment === this.moment && this.#wantsBoxes.checked && moment.found_in !== "speech";
     this.player.boxes = [];
     put(this.#note, isWanted() && "Finding boxes…");
     if (!isWanted()) return;

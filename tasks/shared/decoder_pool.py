@@ -2,14 +2,19 @@
 
 import multiprocessing
 import os
+import signal
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from queue import SimpleQueue
 
 from momentlab import limits
 from momentlab.errors import TransientError
-from momentlab.storage.processes import identify
-from momentlab.tasks.frames.decoding import Request, decode, prepare_process, skip
+from momentlab.storage.processes import Process, exit_with, identify
+
+
+class CrashError(Exception):
+    """The file ends or stalls the process that reads it."""
 
 
 class DecoderPool:
@@ -34,27 +39,31 @@ class DecoderPool:
         while not self._idle.empty():
             self._idle.get().shutdown()
 
-    def run(self, request: Request) -> bool:
-        """Fill the request's slot, or return False if the file changed meanwhile."""
+    def run[Request, Result](self, work: Callable[[Request], Result], request: Request) -> Result:
         pool = self._idle.get()
         try:
             for _ in range(2):  # The first death may have had another cause, such as a lack of memory.
                 try:
-                    return pool.submit(decode, request).result()
+                    return pool.submit(work, request).result()
                 except BrokenProcessPool:
                     if self._stopping:
                         raise
                     pool = self._start()
             _require_working(pool)
-            return skip(request, f"the decoder crashed, or hung for {limits.DECODER_STALL_SECONDS} s")
+            raise CrashError(f"the decoder crashed, or hung for {limits.DECODER_STALL_SECONDS} s")
         finally:
             self._idle.put(pool)
 
     @staticmethod
     def _start() -> ProcessPoolExecutor:
         return ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), prepare_process, (identify(os.getpid()),)
+            1, multiprocessing.get_context("spawn"), _prepare_process, (identify(os.getpid()),)
         )
+
+
+def _prepare_process(parent: Process) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what a Ctrl-C stops.
+    exit_with(parent)
 
 
 def _require_working(pool: ProcessPoolExecutor) -> None:
