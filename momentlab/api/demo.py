@@ -36,6 +36,15 @@ VIDEOS = {
     "trips/tower.mp4": [("rocket", 5), ("coins", 5), ("hubble_deep_field", 3), ("astronaut", 6)],
 }
 
+SUBTITLES = """1
+00:00:00,500 --> 00:00:03,500
+Good morning. The weather is good for a launch.
+
+2
+00:00:04,500 --> 00:00:08,000
+The countdown begins in ten minutes.
+"""
+
 
 def write_sample(folder: Path) -> tuple[Path, Path]:
     """Write the videos and their answers in Charades-STA's format, and return where both are."""
@@ -47,6 +56,7 @@ def write_sample(folder: Path) -> tuple[Path, Path]:
         for picture, seconds in scenes:
             lines.append(f"{name} {start} {start + seconds}##{SENTENCES[picture]}\n")
             start += seconds
+    write_text(folder / "videos/launch.en.srt", SUBTITLES)
     write_text(folder / "answers.txt", "".join(lines))
     return folder / "videos", folder / "answers.txt"
 

@@ -31,6 +31,7 @@ def demo(shared, tiny_params):
     def make(folder):
         videos, answers = write_sample(folder / "sample")
         params = tiny_params | {"evaluate.annotations": answers, "events.window_seconds": 48}
+        params |= {"speech.subtitles": True, "passages.model": None}
         update(folder, videos=videos, params=params)
 
     return shared("demo", make)

@@ -39,7 +39,7 @@ def test_ignore_patterns_in_the_parameters_and_beside_the_videos(tmp_path):
 
 
 def test_status_counts_the_other_files(workspace):
-    for name in ("a.srt", "b.srt", "notes"):
+    for name in ("y.srt", "z.srt", "notes"):
         (workspace / "videos" / name).touch()
     said = momentlab(workspace, "status").stdout
     assert said == "Everything is up to date.\nOther files, not read as videos: 2 .srt, 1 with no extension\n"

@@ -12,8 +12,9 @@ from word_encoder import evidence_of
 from momentlab.metrics.sense import same_sense
 from momentlab.models.backbones.detectors import Detection
 from momentlab.models.labelling import key_frames
-from momentlab.models.labelling.judging import CAPTIONS, WORDS, Candidate, Judge, Statement
+from momentlab.models.labelling.judging import CAPTIONS, NARRATION, WORDS, Candidate, Judge, Statement
 from momentlab.models.labelling.merging import merge
+from momentlab.models.labelling.narration import narrated
 from momentlab.models.labelling.segments import best_path, segments
 from momentlab.models.labelling.simplifier import simplify, subject_in
 
@@ -46,6 +47,14 @@ def test_the_frames_veto_an_invented_person_and_what_they_do_not_show():
         ("a man is using a laptop", "no person is in view"),
         ("opening a door", "the frames do not show it"),
     ]
+
+
+def test_narration_counts_only_where_the_frames_bear_it_out():
+    line = "Now I wash the cups, and later we open the door. Never drop a knife. I think about the plan."
+    claims = [claim for claim, _ in narrated(line)]
+    assert claims == ["a person is washing the cup", "a person is opening the door"]
+    found = judged([("a person washes a cup", 4)], *(said(NARRATION, claim) for claim in claims))
+    assert [found[claim].veto for claim in claims] == [None, "the frames do not show it"]
 
 
 def test_agreement_raises_confidence_and_a_source_cannot_agree_with_itself():

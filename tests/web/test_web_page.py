@@ -9,6 +9,7 @@ from browsing import chromium, needs_chromium, serving, watched_page
 from clips import numbered, write_clip
 from driving import momentlab, update
 from playwright.sync_api import expect
+from voices import write_subtitles
 
 MARKUP = "<img src=x onerror=alert(1)> & #1?.avi"
 
@@ -21,7 +22,11 @@ def site(finished, tmp_path_factory):
     write_clip(folder / "videos" / MARKUP, map(numbered, range(5 * 25)), "mpeg4", rate=5)
     (folder / "videos/empty.mp4").touch()
     params = {"events.window_seconds": 48, "train.model": "similarity", "matches.sentences": ["a <b>dog</b>"]}
-    update(folder, params=params)
+    write_subtitles(
+        folder / "videos/b.en.srt", [(1, 3, "Welcome &lt;b&gt;back."), (8, 10, "Now the budget.")]
+    )
+    write_subtitles(folder / "videos/b.de.srt", [(1, 3, "Willkommen.")])
+    update(folder, params=params | {"speech.subtitles": True, "passages.model": None})
     with serving(folder) as address:
         yield address
 
@@ -267,3 +272,18 @@ def test_an_empty_workspace_says_what_to_do(page, tmp_path):
             expect(page.locator("main")).to_contain_text("momentlab run")
     page.get_by_role("link", name="Videos").click()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_speech_is_quoted_and_a_click_on_a_line_of_the_transcript_plays_it(page):
+    page.goto("/search?q=welcome&found_in=speech")
+    expect(page.locator(".result q")).to_have_text(["Welcome <b>back."])
+    expect(page.locator(".spoken [aria-current]")).to_contain_text("Welcome <b>back.")
+    page.get_by_role("button", name="Now the budget.").click()
+    expect(page.locator(".spoken [aria-current]")).to_contain_text("Now the budget.")
+    expect(page.get_by_label("Sound")).to_be_checked()
+    assert page.locator("video").evaluate("video => video.currentTime") >= 8
+    page.get_by_label("Track").select_option(label="German, subtitle file")
+    expect(page.locator(".spoken .words")).to_have_text(["Willkommen."])
+    page.get_by_role("link", name="Inspect").click()
+    expect(page.get_by_role("heading", name="Labels")).to_be_visible()
+    expect(page.get_by_role("heading", name="Transcript")).to_be_visible()
