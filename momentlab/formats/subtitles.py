@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -53,8 +54,13 @@ def read_subtitles(path: Path) -> list[Line]:
 
 def spoken_lines(cues: Iterable[Line]) -> list[Line]:
     """In order of time. A cue's text may have several rows."""
-    plain = sorted(cue._replace(text=html.unescape(_MARKUP.sub("", cue.text))) for cue in cues)
+    in_order = sorted(cues, key=lambda cue: cue.start_seconds)
+    plain = [cue._replace(text=_without_markup(cue.text)) for cue in in_order]
     return [] if _are_readings(plain) else list(_each_once(plain))
+
+
+def _without_markup(text: str) -> str:
+    return unicodedata.normalize("NFC", html.unescape(_MARKUP.sub("", text)))
 
 
 def _are_readings(cues: Sequence[Line]) -> bool:

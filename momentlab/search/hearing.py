@@ -7,7 +7,8 @@ from itertools import islice
 from momentlab.formats.sentences import plain_words
 from momentlab.library.catalogue import Catalogue
 from momentlab.library.selection import Parts
-from momentlab.search.blending import best_first, united
+from momentlab.models.vectors import logit
+from momentlab.search.blending import PLAUSIBLE, best_first, united
 from momentlab.search.listener import Listener
 from momentlab.search.moments import SPEECH, Match
 from momentlab.search.wishes import Wishes
@@ -36,27 +37,29 @@ class Hearing:
     def added_to(
         self, seen: Sequence[Match], sentence: str, is_allowed: Callable[[Match], bool]
     ) -> list[Match]:
-        heard = filter(is_allowed, self._heard(sentence))
-        matches = united(
-            seen, list(heard if self._wishes.all else islice(heard, MOST_WEIGHED + self._wishes.top))
-        )
-        replaced = self._catalogue.replaced(match.video for match in matches if match.found_in == SPEECH)
-        matches = [match for match in matches if match.video not in replaced]
+        """In the order to give them in. A ranked search has yet to cut them down to its `top`."""
+        most = None if self._wishes.all else MOST_WEIGHED + self._wishes.top
+        heard = list(islice(filter(is_allowed, self._heard(sentence)), most))
+        replaced = self._catalogue.replaced(match.video for match in heard)
+        matches = united(seen, [match for match in heard if match.video not in replaced])
         return sorted(matches, key=self._catalogue.place_in_time) if self._wishes.all else best_first(matches)
 
     def _heard(self, sentence: str) -> Iterator[Match]:
         catalogue = self._catalogue
         video_ids = {catalogue.ids[video] for video in self._parts}
         is_alone = self._wishes.found_in == SPEECH
-        for match in self._listener.in_library(
-            sentence, self._wishes.least_odds, self._marks, video_ids, is_alone
-        ):
-            for video in filter(self._parts.__contains__, catalogue.by_id[match.video]):
-                start, end = self._parts[video] or (0, match.end_seconds)
-                if start <= (match.start_seconds + match.end_seconds) / 2 <= end:
-                    yield replace(
-                        match, video=video, happened_at=catalogue.clock_time(video, match.start_seconds)
-                    )
+        least_odds = self._wishes.least_odds
+        if not is_alone and self._wishes.min_probability is None:
+            least_odds = max(least_odds, logit(PLAUSIBLE))  # Some talk is faintly like anything.
+        for match in self._listener.in_library(sentence, least_odds, self._marks, video_ids, is_alone):
+            for video in catalogue.by_id[match.video]:
+                if self._is_selected(video, (match.start_seconds + match.end_seconds) / 2):
+                    happened_at = catalogue.clock_time(video, match.start_seconds)
+                    yield replace(match, video=video, happened_at=happened_at)
+
+    def _is_selected(self, video: str, seconds: float) -> bool:
+        start, end = self._parts.get(video) or (0, seconds)
+        return video in self._parts and start <= seconds <= end
 
 
 def says_any(match: Match, phrases: Sequence[str]) -> bool:
