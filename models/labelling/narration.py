@@ -21,7 +21,7 @@ def narrated(line: str) -> Iterator[tuple[str, Use]]:
     """A sentence for each verb that takes a noun."""
     clauses = (clause for clause in re.split(r"[.!?;]|\bbut\b", line) if not _DENIAL.search(clause))
     for clause in clauses:
-        done = set()
+        done: set[str] = set()
         for use in simplify(clause).uses:
             if use.verb not in UNSEEN | done and use.noun not in VAGUE:
                 done.add(use.verb)

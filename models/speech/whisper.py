@@ -108,7 +108,7 @@ class Whisper:
             **{"beam_size": 1} | options,
         )
 
-    def _prompt(self, language: str) -> list[int]:
+    def _prompt(self, language: str) -> list[Any]:
         task = [language, "transcribe"] if self._network.is_multilingual else []
         return [self._tokenizer.token_to_id(f"<|{name}|>") for name in ("startoftranscript", *task)]
 

@@ -10,6 +10,7 @@ from momentlab.search.passages import EXACT
 from momentlab.storage.marks import RIGHT
 
 PLAUSIBLE = 0.25  # A picture that is at least so probable comes before any speech but the very words.
+VERY_WORDS = round(float(sigmoid(EXACT)), 4)  # The least probability that those have.
 AGREEMENT = 0.7  # In log odds: how far such a picture moves up when it is spoken of too.
 
 
@@ -41,7 +42,7 @@ def best_first(matches: Sequence[Match]) -> list[Match]:
 def _standing(match: Match) -> tuple[bool, float]:
     chance = _chance(match)
     if match.found_in == SPEECH:
-        chance = min(chance, WEAK if chance >= round(sigmoid(EXACT), 4) else PLAUSIBLE) - 1e-6
+        chance = min(chance, WEAK if chance >= VERY_WORDS else PLAUSIBLE) - 1e-6
     elif match.found_in != PICTURES:
         chance = float(sigmoid(logit(chance) + AGREEMENT))
     return match.mark == RIGHT, chance

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -94,5 +95,5 @@ def _matches(sentence: str, found: Iterator[Said], marks: Sequence[Record]) -> I
         verdict = lesson.verdict_on(said.video_id, *span)
         if verdict != WRONG:
             probability = round(float(sigmoid(said.odds)), 4)
-            about = {"query": sentence, "mark": verdict, "found_in": SPEECH, "quote": said.quote}
-            yield Match(said.video_id, *span, MEANING.score(said.odds), probability, **about)
+            match = Match(said.video_id, *span, MEANING.score(said.odds), probability, sentence)
+            yield replace(match, mark=verdict, found_in=SPEECH, quote=said.quote)
