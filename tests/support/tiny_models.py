@@ -1,12 +1,15 @@
 """Real architectures with small random weights, for tests of everything but what the models know."""
 
+from importlib.resources import files
+
 import torch
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from momentlab.formats.corpus_files import read_corpus
-from momentlab.tasks.corpus import STARTER
 
+# Its own module does not load on a bare GPU machine.
+STARTER = files("momentlab.tasks") / "corpus/starter_corpus.txt"
 SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 
