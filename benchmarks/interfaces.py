@@ -8,7 +8,7 @@ import json
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
@@ -58,6 +58,20 @@ class Interfaces:
         words = ["momentlab", *map(str, arguments)]
         return partial(subprocess.run, words, cwd=self._folder, check=True, capture_output=True)
 
+    def post(self, route: str, content: dict) -> Callable[[], object]:
+        headers = {"content-type": "application/json"}
+        request = Request(f"{self._address}api/{route}", json.dumps(content).encode(), headers)
+        return lambda: urlopen(request).close()
+
+    def search_in_sql(self) -> Row:
+        query = f"from search('{SENTENCE}')"
+        calls = [
+            self.command("sql", query),
+            partial(self.workspace.sql, query),
+            self.post("sql", {"query": query}),
+        ]
+        return _timed("search() in SQL", calls)
+
     def search(self, name: str, sentence: str = SENTENCE, is_all: bool = False) -> Row:
         url = f"{self._address}api/search?{urlencode({'q': sentence, 'all': is_all})}"
         calls = [
@@ -65,19 +79,15 @@ class Interfaces:
             partial(self.workspace.search, sentence, all=is_all),
             partial(fetch, url),
         ]
-        command, api, page = map(median_seconds, calls)
-        return name, command, api, page
+        return _timed(name, calls)
 
     def mark(self, mark: dict) -> Row:
-        headers = {"content-type": "application/json"}
-        request = Request(f"{self._address}api/marks", json.dumps(mark).encode(), headers)
         calls = [
             self.command("mark", *mark.values()),
             partial(self.workspace.mark, **mark),
-            lambda: urlopen(request).close(),
+            self.post("marks", mark),
         ]
-        command, api, page = map(median_seconds, calls)
-        return "saving a mark", command, api, page
+        return _timed("saving a mark", calls)
 
     def run(self, name: str, stage: str, *settings: str) -> Row:
         """The API starts the same flow as the command."""
@@ -91,13 +101,18 @@ class Interfaces:
             partial(self.workspace.sql, query),
             partial(fetch, f"{self._address}api/standing"),
         ]
-        command, api, page = map(median_seconds, calls)
-        return "counting the matches", command, api, page
+        return _timed("counting the matches", calls)
+
+
+def _timed(name: str, calls: Sequence[Callable[[], object]]) -> Row:
+    command, api, page = map(median_seconds, calls)
+    return name, command, api, page
 
 
 def timings(ways: Interfaces, labels: Path) -> Iterator[Row]:
     yield ways.search("search")
     yield ways.search("search --all", is_all=True)
+    yield ways.search_in_sql()
     yield ways.run("run matches, ten sentences", "matches", f"matches.sentences={json.dumps(STANDING)}")
     yield ways.read_matches()
 

@@ -339,7 +339,7 @@ class Workspace:
 
         snapshots = {name: Snapshot.at(self.layout, revision) for name, revision in (revisions or {}).items()}
         connection = sql.connect({"main": self.results()} | snapshots, self.layout, for_query)
-        add_search(connection, self, for_query)
+        add_search(connection, lambda question: [*map(vars, self.search(**question))], for_query)
         return connection
 
     @contextmanager

@@ -2,10 +2,14 @@
 
 import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
 from duckdb.func import FunctionNullHandling
+
+# From the arguments of `Workspace.search` to its results.
+type Search = Callable[[dict[str, Any]], list[dict[str, Any]]]
 
 _COLUMNS = {
     "video": "varchar",
@@ -33,7 +37,7 @@ select * replace (happened_at::timestamptz as happened_at) from (
 """
 
 
-def add_search(connection: duckdb.DuckDBPyConnection, workspace: Any, query: str | None) -> None:
+def add_search(connection: duckdb.DuckDBPyConnection, find: Search, query: str | None) -> None:
     """Unless `query` is given and names neither, as a function of Python's takes time to add."""
     if query is not None and not re.search(r"(?i)\bsearch(_all)?\b", query):
         return
@@ -55,10 +59,7 @@ def add_search(connection: duckdb.DuckDBPyConnection, workspace: Any, query: str
         filters = {"without": without or (), "folder": folder, "since": since, "until": until}
         wishes = {"top": 1 if top is None else top, "all": top is None, "min_probability": min_probability}
         with one_at_a_time:
-            return [
-                vars(match)
-                for match in workspace.search(sentence, found_in=found_in or "both", **wishes, **filters)
-            ]
+            return find({"query": sentence, "found_in": found_in or "both"} | wishes | filters)
 
     parameters: list[Any] = ["varchar", "bigint", "double", *["varchar"] * 5]
     rows = duckdb.list_type(duckdb.struct_type(_COLUMNS))

@@ -148,8 +148,13 @@ def precision(site: TheSite) -> Any:
 @router.post("/sql", response_model=schemas.Rows)
 def sql(site: TheSite, statement: schemas.Statement) -> Any:
     """Run one SELECT or PIVOT over the tables, or EXPLAIN one."""
+
+    def search(question: dict[str, Any]) -> list[dict[str, Any]]:
+        with site.models:
+            return [vars(match) for match in site.workspace.search(**question)]
+
     with site.console:
-        return sql_console.run(site.workspace.layout, statement.query)
+        return sql_console.run(site.workspace.layout, statement.query, search)
 
 
 @router.get("/runs", response_model=schemas.Runs)

@@ -39,7 +39,9 @@ def test_what_a_users_stage_writes_under_data_is_a_table(workspace, capsys):
     assert rows(workspace, "from copy") == rows(workspace, "from videos")
     assert {"events", "events_csv"} < set(column(workspace, "show tables"))
     assert "data/broken.parquet cannot be read as a table" in capsys.readouterr().err
-    assert sql_console.run(Workspace(workspace).layout, "from daily")["rows"] == [["a.mp4", "door"]]
+    assert sql_console.run(Workspace(workspace).layout, "from daily", search=None)["rows"] == [
+        ["a.mp4", "door"]
+    ]
     commit(workspace)
     assert Workspace(workspace).sql("from old.daily", {"old": "HEAD"}).num_rows == 1
 

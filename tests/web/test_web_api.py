@@ -128,6 +128,7 @@ def test_the_console_reads_the_tables_and_nothing_else(client, workspace, monkey
     assert ask("from range(1000)")["more"]
     assert ask("pivot (select status from videos) on status")["rows"] == [[3]]
     assert ask("select count(*) from search('a dog', 2, min_probability := 0)")["rows"] == [[2]]
+    assert "top must be at least 1" in ask("from search('a dog', 0)")["detail"]
     folder = str(workspace).replace("'", "''")
     for query in (
         f"copy videos to '{folder}/out.csv'",
