@@ -45,24 +45,27 @@ class Searching:
         boxes: bool,
     ) -> list[Match]:
         finder = self._finder
-        if not isinstance(queries, Image.Image) and len(queries) > limits.SENTENCES:
+        sentences = [] if isinstance(queries, Image.Image) else queries
+        if len(sentences) > limits.SENTENCES:
             raise MomentlabError(
-                f"That is {len(queries):,} sentences, and the limit is {limits.SENTENCES:,}."
+                f"That is {len(sentences):,} sentences, and the limit is {limits.SENTENCES:,}."
             )
+        if isinstance(queries, Image.Image) and wishes.found_in == SPEECH:
+            raise MomentlabError("A picture cannot be searched for in speech.")
+        check_sentences([*sentences, *without])
         if unfinished := notice_of(finder.results, finder.layout):
             say(unfinished)
         parts = select(selection, finder.catalogue, finder.results, finder.layout)
         if parts == {}:
             say("No video passes the filters.")
-        sentences = [] if isinstance(queries, Image.Image) else queries
-        check_sentences([*sentences, *without])
         marks = read_marks(finder.layout)
-        questions = [] if wishes.found_in == SPEECH else self._searcher.read(queries, without)
-        matches = self._searcher.search(
-            questions, parts, wishes, self._listener.for_pictures(sentences, marks)
-        )
-        if wishes.found_in == SPEECH and isinstance(queries, Image.Image):
-            raise MomentlabError("A picture cannot be searched for in speech.")
+
+        questions = []
+        matches = []
+        if wishes.found_in != SPEECH:
+            questions = self._searcher.read(queries, without)
+            on_pictures = self._listener.for_pictures(sentences, marks)
+            matches = self._searcher.search(questions, parts, wishes, on_pictures)
         if wishes.found_in != PICTURES and sentences and self._listener.hears_anything:
             hearing = Hearing(self._listener, finder.catalogue, parts, wishes, marks)
             matches = list(self._with_speech(matches, sentences, without, hearing, wishes))
