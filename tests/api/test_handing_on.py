@@ -51,7 +51,7 @@ def test_a_table_has_the_same_columns_whatever_was_found(moments, tmp_path):
 def test_csv_keeps_text_as_text_and_numbers_as_numbers(moments, capsysbinary):
     moments([*FOUND, BoxedMatch("a.mp4", 3, 4, 0.2, boxes=[BOX])]).save("-")
     first, second, _, boxed = csv.DictReader(io.StringIO(capsysbinary.readouterr().out.decode("utf-8-sig")))
-    assert first == {name: str(value) for name, value in vars(FOUND[0]).items()} | {"boxes": ""}
+    assert first == {name: str(value) for name, value in vars(FOUND[0]).items()} | {"quote": "", "boxes": ""}
     assert (second["query"], second["score"], second["mark"]) == ("'" + FOUND[1].query, "-0.1", "")
     assert json.loads(boxed["boxes"]) == [BOX]
 

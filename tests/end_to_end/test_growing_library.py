@@ -43,7 +43,7 @@ def test_a_renamed_or_copied_video_costs_nothing(workspace):
     shutil.copy(workspace / "videos/b.mp4", workspace / "videos/more/copy.mp4")
     done = update(workspace)
     assert (stages_run(done), videos_computed(done)) == (
-        ["frames", "label", "train", "evaluate"],
+        ["frames", "speech", "label", "train", "evaluate"],
         {"frames": 0},
     )
     assert "that model is reused" in done.stderr

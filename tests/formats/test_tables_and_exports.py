@@ -173,9 +173,12 @@ def test_one_sentence_with_several_spans_is_one_query(tmp_path, writer):
 
 def test_webvtt_gets_a_file_for_each_video_and_keeps_text_as_text(finished, tmp_path):
     momentlab(finished, "export", "--format", "webvtt", "--out", tmp_path)
-    assert (tmp_path / "more/c.labels.vtt").read_text().startswith("WEBVTT\n\n00:00:0")
+    assert (tmp_path / "more/c.labels.vtt").read_text().startswith("WEBVTT - momentlab's labels\n\n00:00:0")
     label = {"start_seconds": 59.9996, "end_seconds": 3723.5, "query": "a <b> --> c"}
-    assert export.webvtt([label]) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\na &lt;b&gt; --&gt; c\n"
+    assert (
+        export.webvtt([label])
+        == "WEBVTT - momentlab's labels\n\n00:01:00.000 --> 01:02:03.500\na &lt;b&gt; --&gt; c\n"
+    )
 
 
 @given(st.text("=+-@'\" ,;\nab", min_size=1).map(str.strip).filter(bool))

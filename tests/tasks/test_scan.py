@@ -14,7 +14,7 @@ from momentlab.tasks.scan import keys
 
 
 def test_a_video_that_the_system_failed_to_read_is_tried_again_by_the_next_run(workspace, monkeypatch):
-    def fail(_, request):
+    def fail(_pool, _work, request):
         return frames.postpone(request, OSError(errno.EIO, "Input/output error"))
 
     write_numbered(workspace / "videos/new.mp4")
