@@ -80,8 +80,11 @@ def engines(model: Pretrained) -> Iterator[tuple[str, Engine]]:
 
     yield "ours", ours
     faster = WhisperModel(str(converted_whisper(model)), compute_type="int8", cpu_threads=usable_cores())
-    yield "faster-whisper in eight bits", through(faster.transcribe)
-    yield "the same, batched and greedy", through(BatchedInferencePipeline(faster).transcribe, beam_size=1)
+    yield (
+        "faster-whisper, batched and greedy",
+        through(BatchedInferencePipeline(faster).transcribe, beam_size=1),
+    )
+    yield "faster-whisper's usual call", through(faster.transcribe)
     plain = pipeline("automatic-speech-recognition", model.source)
 
     def by_transformers(path: Path) -> list[Line]:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import batched, chain
+from itertools import batched, chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +23,16 @@ from momentlab.models.backbones.user_cache import cached
 from momentlab.models.speech.voice import SAMPLE_RATE
 from momentlab.storage.processes import usable_cores
 
-BATCH = 4  # Each token reads all the weights once, for the whole batch.
+BATCH = 6  # Each token reads all the weights once, for the whole batch.
+CORES_FOR_WORKER = 4
 MOST_WORKERS = 4  # Each holds a batch, which takes about 1 GB with whisper-small.
+LANGUAGE_STATES = 500  # Ten seconds tell the language.
 
-WINDOW_SAMPLES = 30 * SAMPLE_RATE
+WHOLE_SECONDS = 30
+# Whisper was trained on whole windows. With less padding it mostly says the same, and far sooner.
+SHORTER_SECONDS = (18, 24)
+LEAST_PADDING_SECONDS = 3
+WINDOW_SAMPLES = WHOLE_SECONDS * SAMPLE_RATE
 FOURIER_SAMPLES = 400
 STEP_SAMPLES = 160
 ALIGNED_SECONDS = 0.02
@@ -47,7 +53,7 @@ class Whisper:
     def __init__(self, model: Pretrained) -> None:
         folder = converted_whisper(model)
         self._source = model.source
-        self._workers = min(usable_cores(), MOST_WORKERS)
+        self._workers = min(max(usable_cores() // CORES_FOR_WORKER, 1), MOST_WORKERS)
         self._network = ctranslate2.models.Whisper(
             str(folder),
             compute_type="int8",
@@ -78,24 +84,38 @@ class Whisper:
         return len(language) <= 3 and self._tokenizer.token_to_id(f"<|{language}|>") is not None
 
     def _hear(self, windows: Sequence[np.ndarray], language: str | None) -> list[Heard]:
+        lengths = [_padded_seconds(window) for window in windows]
+        heard = {
+            seconds: self._hear_alike(list(compress(windows, np.equal(lengths, seconds))), seconds, language)
+            for seconds in set(lengths)
+        }
+        return [next(heard[seconds]) for seconds in lengths]
+
+    def _hear_alike(self, windows: list[np.ndarray], seconds: int, language: str | None) -> Iterator[Heard]:
         # One at a time, the encoder is as quick and needs less memory.
-        states = np.concatenate([self._encode(window) for window in windows])
+        states = np.concatenate([self._encode(window, seconds) for window in windows])
         languages = [language] * len(windows) if language else self._languages(states)
         results = self._generate(states, languages)
-        heard = []
-        for number, (spoken, result) in enumerate(zip(languages, results, strict=True)):
-            own = states[number : number + 1]
-            tokens = self._checked_tokens(result, own, spoken)
-            heard.append(Heard(spoken, self._words(tokens, own, spoken, len(windows[number]))))
-        return heard
+        for window, own, spoken, result in zip(windows, states[:, None], languages, results, strict=True):
+            has_looped = self._has_looped(result)
+            if seconds < WHOLE_SECONDS and (has_looped or result.scores[0] < DOUBTFUL):
+                yield from self._hear_alike([window], WHOLE_SECONDS, language)
+                continue
+            if has_looped:
+                [result] = self._generate(own, [spoken], no_repeat_ngram_size=6)
+            is_invented = (has_looped or result.no_speech_prob > NO_SPEECH) and result.scores[0] < DOUBTFUL
+            tokens = [] if is_invented else [token for token in result.sequences_ids[0] if token < self._end]
+            yield Heard(spoken, self._words(tokens, own, spoken, len(window)))
 
-    def _encode(self, window: np.ndarray) -> np.ndarray:
-        return np.array(self._network.encode(_view(log_mel(window, self._mel_filters)[None])))
+    def _encode(self, window: np.ndarray, seconds: int) -> np.ndarray:
+        spectrogram = log_mel(window, self._mel_filters)[:, : seconds * SAMPLE_RATE // STEP_SAMPLES]
+        return np.array(self._network.encode(_view(spectrogram[None])))
 
     def _languages(self, states: np.ndarray) -> list[str]:
         if not self._network.is_multilingual:
             return ["en"] * len(states)
-        return [ranked[0][0].strip("<|>") for ranked in self._network.detect_language(_view(states))]
+        rankings = self._network.detect_language(_view(states[:, :LANGUAGE_STATES]))
+        return [ranked[0][0].strip("<|>") for ranked in rankings]
 
     def _generate(self, states: np.ndarray, languages: Sequence[str], **options: Any) -> list[Any]:
         untimed = self._tokenizer.token_to_id("<|notimestamps|>")
@@ -112,14 +132,9 @@ class Whisper:
         task = [language, "transcribe"] if self._network.is_multilingual else []
         return [self._tokenizer.token_to_id(f"<|{name}|>") for name in ("startoftranscript", *task)]
 
-    def _checked_tokens(self, result: Any, states: np.ndarray, language: str) -> list[int]:
+    def _has_looped(self, result: Any) -> bool:
         text = self._tokenizer.decode(result.sequences_ids[0]).encode()
-        has_looped = len(text) > LOOPING * len(zlib.compress(text))
-        if has_looped:
-            [result] = self._generate(states, [language], no_repeat_ngram_size=6)
-        if (has_looped or result.no_speech_prob > NO_SPEECH) and result.scores[0] < DOUBTFUL:
-            return []
-        return [token for token in result.sequences_ids[0] if token < self._end]
+        return len(text) > LOOPING * len(zlib.compress(text))
 
     def _words(self, tokens: list[int], states: np.ndarray, language: str, samples: int) -> list[Line]:
         """Their times come from where the decoder attends."""
@@ -166,6 +181,11 @@ def log_mel(window: np.ndarray, filters: np.ndarray) -> np.ndarray:
     power = np.abs(fft.rfft(steps * taper)) ** 2
     levels = np.log10(np.einsum("fm,tf->mt", filters, power).clip(min=1e-10))
     return (levels.clip(min=levels.max() - 8) + 4) / 4
+
+
+def _padded_seconds(window: np.ndarray) -> int:
+    needed = len(window) / SAMPLE_RATE + LEAST_PADDING_SECONDS
+    return next((seconds for seconds in SHORTER_SECONDS if seconds >= needed), WHOLE_SECONDS)
 
 
 def _view(array: np.ndarray) -> Any:
