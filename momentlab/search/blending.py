@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from momentlab.models.vectors import logit, sigmoid
-from momentlab.search.moments import BOTH, PICTURES, SPEECH, WEAK, Match
+from momentlab.search.moments import BOTH, SPEECH, WEAK, Match
 from momentlab.search.passages import EXACT
 from momentlab.storage.marks import RIGHT
 
-PLAUSIBLE = 0.25  # A picture that is at least so probable comes before any speech but the very words.
+PLAUSIBLE = 0.25  # A picture that is so probable gives up a leading place only to the very words.
+LEADING = 2
 VERY_WORDS = round(float(sigmoid(EXACT)), 4)  # The least probability that those have.
 AGREEMENT = 0.7  # In log odds: how far such a picture moves up when it is spoken of too.
 
@@ -35,17 +37,20 @@ def united(seen: Sequence[Match], heard: Sequence[Match]) -> list[Match]:
 
 
 def best_first(matches: Sequence[Match]) -> list[Match]:
-    """The order among those of one source stays as it is."""
-    return sorted(matches, key=_standing, reverse=True)
+    """Speech never comes before a likely picture. The order among those of one source stays as it is."""
+    ranked = sorted(matches, key=partial(_standing, most_for_loose_talk=PLAUSIBLE), reverse=True)
+    rest = sorted(ranked[LEADING:], key=partial(_standing, most_for_loose_talk=WEAK), reverse=True)
+    return ranked[:LEADING] + rest
 
 
-def _standing(match: Match) -> tuple[bool, float]:
+def _standing(match: Match, most_for_loose_talk: float) -> tuple[bool, float, bool, float]:
     chance = _chance(match)
+    place = chance
     if match.found_in == SPEECH:
-        chance = min(chance, WEAK if chance >= VERY_WORDS else PLAUSIBLE) - 1e-6
-    elif match.found_in != PICTURES:
-        chance = float(sigmoid(logit(chance) + AGREEMENT))
-    return match.mark == RIGHT, chance
+        place = min(chance, WEAK if chance >= VERY_WORDS else most_for_loose_talk)
+    elif match.found_in == BOTH:
+        place = float(sigmoid(logit(chance) + AGREEMENT))
+    return match.mark == RIGHT, place, match.found_in != SPEECH, chance
 
 
 def _chance(match: Match) -> float:

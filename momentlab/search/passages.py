@@ -86,6 +86,8 @@ class Passages:
             share = self._share_of_words(sought.words)
             odds = MEANING.odds(cosines) + SHARED_WORDS * share + EVERY_WORD * (share == 1)
             odds = -np.logaddexp(-odds, -MOST_INEXACT)
+            if sought.vector is None:
+                odds[share == 0] = -np.inf
         lasts = self._lasts.copy()
         for match in (
             re.finditer(_whole(re.escape(sought.words.encode())), self._text) if sought.words else ()

@@ -141,7 +141,9 @@ def test_talk_pushes_out_no_plausible_picture():
         ("shown", "pictures", None),
         ("agreed", "both", "agreed"),
         ("quoted", "speech", "quoted"),
-        ("plausible", "pictures", None),
         ("loose", "speech", "loose"),
+        ("plausible", "pictures", None),
         ("faint", "pictures", None),
     ]
+    leading = best_first(united(seen[2:], heard[2:]))
+    assert [one.video for one in leading] == ["plausible", "loose", "faint"]
