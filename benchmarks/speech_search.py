@@ -1,8 +1,8 @@
 """Whether speech is found, and whether it pushes out what is seen.
 
 It gives a copy of the workspace's videos subtitles that have nothing to do with them: the lines of
-talk.tsv, those of a corpus of captions, and last the very sentences that are asked for, each in a wrong
-video. The sentences are as for search.py.
+talk.tsv, the very sentences that are asked for, in random videos, and a corpus of captions. The sentences
+are as for search.py.
 """
 
 import shutil
