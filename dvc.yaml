@@ -68,6 +68,27 @@ stages:
     - embed
     outs:
     - data/embeddings
+  speech:
+    cmd: momentlab stage speech
+    deps:
+    - data/keys/speech.json
+    - data/files.parquet
+    - data/subtitle_files.parquet
+    - data/videos.parquet
+    params:
+    - speech
+    outs:
+    - data/transcripts
+    - data/unheard.parquet
+  passages:
+    cmd: momentlab stage passages
+    deps:
+    - data/keys/passages.json
+    - data/transcripts
+    params:
+    - passages
+    outs:
+    - data/passages
   captions:
     cmd: momentlab stage captions
     deps:
@@ -271,27 +292,6 @@ stages:
     metrics:
     - metrics.json:
         cache: false
-  speech:
-    cmd: momentlab stage speech
-    deps:
-    - data/keys/speech.json
-    - data/files.parquet
-    - data/subtitle_files.parquet
-    - data/videos.parquet
-    params:
-    - speech
-    outs:
-    - data/transcripts
-    - data/unheard.parquet
-  passages:
-    cmd: momentlab stage passages
-    deps:
-    - data/keys/passages.json
-    - data/transcripts
-    params:
-    - passages
-    outs:
-    - data/passages
 plots:
 - training:
     x: epoch
