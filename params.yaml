@@ -13,6 +13,12 @@ embed:
   magnify: true                           # give the part of the picture that moves more of the model's pixels
   precision: int8                         # int8, half or full; int8 is half on a GPU or on Arm
   skip_still: true                        # fill in frames that have hardly changed from their neighbours
+speech:
+  subtitles: true                         # read subtitle tracks, and SRT, VTT and ASS files beside the videos
+  model: openai/whisper-small             # a Whisper model for videos with none, or null
+  language: null                          # the code of the language spoken, such as de; null detects it
+passages:
+  model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 # finds speech by its meaning; null for its words alone
 captions:
   model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct # a video-language model of transformers, or null
   every_seconds: 12.0                     # at most one caption for each so many seconds of video
@@ -110,9 +116,3 @@ cg_stvg:
 evaluate:
   annotations: []                         # one or more files of people's labels, which only this stage reads
   sentences: whole                        # whole, or simplified to verbs and nouns
-speech:
-  subtitles: true                         # read subtitle tracks, and SRT, VTT and ASS files beside the videos
-  model: openai/whisper-small             # a Whisper model for videos with none, or null
-  language: null                          # the code of the language spoken, such as de; null detects it
-passages:
-  model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 # finds speech by its meaning; null for its words alone

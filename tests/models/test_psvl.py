@@ -52,7 +52,7 @@ def test_a_narrow_network_learns_to_read_the_query_and_works_on_long_videos(tmp_
     monkeypatch.setattr(psvl_network, "WIDTH", 32)
     monkeypatch.setattr(psvl_network, "WORD_WIDTH", 32)
     labels, unseen = labels_and_unseen(128)
-    course = training_run_of(labels, tmp_path, train={"epochs": 15, "batch_size": 16, "learning_rate": 3e-3})
+    course = training_run_of(labels, tmp_path, train={"epochs": 30, "batch_size": 16, "learning_rate": 3e-3})
     model = psvl.Model(psvl.train(course), None)
     assert mean_iou(model, unseen) > mean_iou(model, unseen, "the door") + 0.15
 
