@@ -75,6 +75,8 @@ def _bar_class() -> Any:
             if (whole_run := _forecasts.get(self.desc)) and self.total and self.initial < self.n < self.total:
                 own_seconds = figures["elapsed"] * (self.total - self.n) / (self.n - self.initial)
                 left = f", {roughly(whole_run(own_seconds))} left in the run"
-            return {**figures, "whole_run": left}
+            # Shares of a video add up to a fraction, which may pass the total by a rounding error.
+            done = min(round(self.n), self.total or self.n)
+            return {**figures, "n": done, "whole_run": left}
 
     return Bar

@@ -82,13 +82,15 @@ class Passages:
         """For each line, the odds of what starts there, and the last line of that."""
         cosines = self._cosines(sought.vector)
         odds = np.full(len(cosines), -np.inf)
+        lasts = self._lasts.copy()
         if not sought.exactly:
-            share = self._share_of_words(sought.words)
+            in_line, in_passage = self._shares_of_words(sought.words)
+            share = np.where(in_line > 0, in_passage, 0)  # Or each line before the words would match too.
+            lasts[in_line == 1] = np.flatnonzero(in_line == 1)
             odds = MEANING.odds(cosines) + SHARED_WORDS * share + EVERY_WORD * (share == 1)
             odds = -np.logaddexp(-odds, -MOST_INEXACT)
             if sought.vector is None:
                 odds[share == 0] = -np.inf
-        lasts = self._lasts.copy()
         for match in (
             re.finditer(_whole(re.escape(sought.words.encode())), self._text) if sought.words else ()
         ):
@@ -103,13 +105,14 @@ class Passages:
         rows = self._batch["embedding"].values.to_numpy().reshape(len(self._batch), -1)
         return np.asarray(numkong.dot(rows, vector.astype(np.float16), out_dtype="float32")).reshape(-1)
 
-    def _share_of_words(self, words: str) -> np.ndarray:
-        """Of those that carry the sense, in each passage."""
+    def _shares_of_words(self, words: str) -> np.ndarray:
+        """Of those that carry the sense: in each line, and in the passage that starts there."""
         telling = {word for word in words.split() if sense_of(word)}
-        held = np.zeros(len(self._batch))
+        firsts = np.arange(len(self._batch))
+        held = np.zeros((2, len(firsts)))
         for word in telling:
             lines = self._lines_with(word)
-            held += lines.searchsorted(self._lasts, "right") > lines.searchsorted(np.arange(len(held)))
+            held += lines.searchsorted([firsts, self._lasts], "right") > lines.searchsorted(firsts)
         return held / max(len(telling), 1)
 
     def _lines_with(self, word: str) -> np.ndarray:

@@ -83,3 +83,9 @@ def test_a_stages_bar_shows_the_time_left_in_the_whole_run():
         other.update(5)
         assert "about 5 hours left in the run" in str(own)
         assert "left in the run" not in str(other)
+
+
+def test_a_bar_shows_whole_numbers_up_to_its_total():
+    bar = console.progress(None, "speech", 10, "s")
+    bar.update(10.3)
+    assert "10/10" in str(bar)

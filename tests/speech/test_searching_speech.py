@@ -17,6 +17,7 @@ BUDGET = (8.5, 11, "The budget has to be approved before March, José.")
 SUBTITLES = {
     "a.en.srt": [*FLOOD, BUDGET],
     "a.de.srt": [(1, 5, "Nach drei Tagen Regen überflutete der Fluss die Stadt.")],
+    "b.en.srt": [(5, 6, "Look."), (6, 7, "A white van."), (7, 9, "We count a van once it has gone by.")],
     "b.zh.srt": [(2, 4, "今天我们讨论神经网络。")],
     "more/c.en.srt": [
         (0, 2, "=1+1 is the budget <b>formula</b>."),
@@ -66,6 +67,7 @@ def test_what_nobody_says_is_not_found(spoken_library, sentence):
 
 
 def test_all_and_the_filters(spoken_library):
+    assert said(spoken_library, "a van", all=True) == [("b.mp4", 6, 7), ("b.mp4", 7, 9)]
     assert sorted(said(spoken_library, "budget", all=True)) == [("a.mp4", 8.5, 11), ("more/c.mkv", 0, 2)]
     assert said(spoken_library, "budget", all=True, folder="more") == [("more/c.mkv", 0, 2)]
     assert said(spoken_library, "budget", without="formula") == [("a.mp4", 8.5, 11)]
