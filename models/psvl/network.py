@@ -29,12 +29,19 @@ class SequenceEncoder(nn.Module):
         self.output = nn.Sequential(nn.Linear(joined_width, WIDTH), nn.ReLU(), nn.Dropout(DROPOUT))
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
-        packed = pack_padded_sequence(steps, mask.sum(1).cpu(), batch_first=True, enforce_sorted=False)
-        packed_states, _ = self.gru(packed)
-        states, _ = pad_packed_sequence(packed_states, batch_first=True, total_length=steps.shape[1])
+        states = self._states(steps, mask)
         if self.keep_input:
             states = torch.cat([steps, states], dim=-1)
         return self.output(states)
+
+    def _states(self, steps: Tensor, mask: Tensor) -> Tensor:
+        # On a CPU, the backward pass through a packed sequence grows with the square of its length.
+        if mask.all():
+            return self.gru(steps)[0]
+        packed = pack_padded_sequence(steps, mask.sum(1).cpu(), batch_first=True, enforce_sorted=False)
+        packed_states, _ = self.gru(packed)
+        states, _ = pad_packed_sequence(packed_states, batch_first=True, total_length=steps.shape[1])
+        return states
 
 
 class CrossBlock(nn.Module):

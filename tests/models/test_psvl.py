@@ -35,12 +35,13 @@ def test_guide_loss_by_hand_stops_at_the_last_real_step():
 
 
 @pytest.mark.parametrize("training", [False, True])
-def test_padding_and_batch_order_change_nothing(training):
+@pytest.mark.parametrize("lengths", [(9, 4), (9, 9)])
+def test_padding_and_batch_order_change_nothing(training, lengths):
     torch.manual_seed(0)
     network = PsvlNetwork(WIDTH, 10).eval()
     for module in network.modules():
         module.training = training and isinstance(module, torch.nn.BatchNorm1d)
-    video, video_mask = pad([timeline([(0, steps)], 1).vectors for steps in (9, 4)])
+    video, video_mask = pad([timeline([(0, steps)], 1).vectors for steps in lengths])
     query, query_mask = pad([np.array([2, 5, 3]), np.array([2, 6, 7, 8, 3])])
     batch = {"video": video, "video_mask": video_mask, "query": query, "query_mask": query_mask}
     longer = {name: torch.cat([part, torch.zeros_like(part)], dim=1).flip(0) for name, part in batch.items()}
