@@ -1,4 +1,4 @@
-"""Making an image tower's products 8-bit, which doubles its speed on a CPU."""
+"""Making an image tower's products 8-bit, which doubles its speed on a CPU with VNNI."""
 
 import logging
 import sys
@@ -21,12 +21,11 @@ LEFT_ALONE = nncf.Scope(
 )
 
 
-def quantise(model: Any, seven_bit_weights: bool) -> Any:
-    """Without VNNI, sums of full 8-bit products overflow. Seven-bit weights keep them right."""
+def quantise(model: Any) -> Any:
     _, height, width, _ = model.input().shape
     pictures = list(_pictures((width, height)))
     options = nncf.AdvancedQuantizationParameters(
-        overflow_fix=nncf.OverflowFix.ENABLE if seven_bit_weights else nncf.OverflowFix.DISABLE,
+        overflow_fix=nncf.OverflowFix.DISABLE,
         smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=SMOOTHING),
     )
     nncf.set_log_level(logging.ERROR)

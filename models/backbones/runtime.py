@@ -43,12 +43,12 @@ class Network(Protocol):
 def load_network(
     model: Pretrained, part: str, define: Callable[[], Definition], precision: str = "half"
 ) -> Network:
-    """`precision` is int8, which runs on the CPU; half, where the hardware has it; or full."""
+    """`precision` is int8 or half, each where the hardware has it; or full."""
     is_full = precision == "full"
     if precision != "int8" and choose_device() == "cuda":
         return TorchNetwork(define().module, "cuda", is_full)
-    if precision == "int8" and not _has_vnni():
-        precision = "int7"
+    if precision == "int8" and not _has_vnni():  # Eight bits would be no faster, and their sums overflow.
+        precision = "half"
     path = converted(model, part, precision, lambda: _convert(define(), precision))
     return OpenVinoNetwork(path, is_full)
 
@@ -168,11 +168,11 @@ def _convert(definition: Definition, precision: str) -> Any:
     example = definition.example[None]
     shape = [1, *[-1] * definition.free_axes, *definition.example.shape[definition.free_axes :]]
     network = export(definition.module, [example], [shape])
-    if precision not in ("int7", "int8"):
+    if precision != "int8":
         return network
     from momentlab.models.backbones.quantising import quantise
 
-    return quantise(network, seven_bit_weights=precision == "int7")
+    return quantise(network)
 
 
 def _has_vnni() -> bool:

@@ -1,10 +1,7 @@
 """Converted models give what transformers gives."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,6 +12,7 @@ from skimage import data
 
 from momentlab import MomentlabError
 from momentlab.models.backbones import definitions as frozen
+from momentlab.models.backbones import runtime
 from momentlab.models.backbones.detectors import load_detector
 from momentlab.models.backbones.image_text import ImageText
 from momentlab.models.backbones.pretrained import Pretrained
@@ -32,6 +30,11 @@ DEVICES = [
 
 def pretrained(folder):
     return Pretrained(str(folder), f"test-{folder.name}")
+
+
+def retina_in(precision, tiny):
+    encoder = ImageText(pretrained(tiny / "siglip"), precision)
+    return next(encoder.embed_pictures([Image.fromarray(data.retina())]))
 
 
 @pytest.mark.parametrize("name", ["siglip", "clip"])
@@ -61,27 +64,16 @@ def test_half_precision_in_pytorch_matches_the_default_path(tiny, device):
     assert halved == pytest.approx(np.stack(list(ImageText(model).embed_pictures(pictures))), abs=0.02)
 
 
-def test_eight_bits_stay_close_without_vnni_or_bfloat16(tiny):
-    script = f"""
-import numpy as np
-from PIL import Image
-from skimage import data
-from momentlab.models.backbones import runtime
-from momentlab.models.backbones.image_text import ImageText
-from momentlab.models.backbones.pretrained import Pretrained
-import openvino
+def test_eight_bits_stay_close(tiny, monkeypatch):
+    least_cosine = 0.98 if runtime._has_vnni() else 0.95  # Without it, some sums overflow.
+    monkeypatch.setattr(runtime, "_has_vnni", lambda: True)
+    assert least_cosine < np.dot(retina_in("int8", tiny), retina_in("full", tiny)) < 0.999999
 
-def core(make=openvino.Core):  # OpenVINO would still see this CPU's bfloat16.
-    (made := make()).set_property("CPU", {{"INFERENCE_PRECISION_HINT": "f32"}})
-    return made
 
-runtime._has_vnni, openvino.Core = lambda: False, core
-model, pictures = Pretrained({str(tiny / "siglip")!r}, "test-avx2"), [Image.fromarray(data.retina())]
-print(np.dot(*(next(ImageText(model, precision).embed_pictures(pictures)) for precision in ("int8", "full"))))
-"""
-    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "MOMENTLAB_DEVICE": "cpu"}
-    cosine = subprocess.check_output([sys.executable, "-c", script], env=limited)
-    assert 0.98 < float(cosine) < 1
+@pytest.mark.skipif(torch.cuda.is_available(), reason="Half precision would run on the GPU.")
+def test_a_cpu_without_vnni_is_spared_the_error_of_eight_bits(tiny, monkeypatch):
+    monkeypatch.setattr(runtime, "_has_vnni", lambda: False)
+    assert retina_in("int8", tiny) == pytest.approx(retina_in("half", tiny), abs=1e-6)
 
 
 @torch.no_grad()
