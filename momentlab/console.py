@@ -68,12 +68,24 @@ def _bar_class() -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):
+        first_seen: tuple[float, float] | None = None  # The seconds and the count when work first showed.
+
+        def seconds_left(self, elapsed: float) -> float | None:
+            """By the pace since the first result, which had to wait for a model to load."""
+            if not self.total or not self.initial < self.n < self.total:
+                return None
+            self.first_seen = self.first_seen or (elapsed, self.n)
+            since, done_then = self.first_seen
+            if self.n <= done_then:
+                return None
+            return (elapsed - since) * (self.total - self.n) / (self.n - done_then)
+
         @property
         def format_dict(self) -> Any:
             figures = super().format_dict
             left = ""
-            if (whole_run := _forecasts.get(self.desc)) and self.total and self.initial < self.n < self.total:
-                own_seconds = figures["elapsed"] * (self.total - self.n) / (self.n - self.initial)
+            whole_run = _forecasts.get(self.desc)
+            if whole_run and (own_seconds := self.seconds_left(figures["elapsed"])) is not None:
                 left = f", {roughly(whole_run(own_seconds))} left in the run"
             # Shares of a video add up to a fraction, which may pass the total by a rounding error.
             done = min(round(self.n), self.total or self.n)

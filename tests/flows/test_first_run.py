@@ -79,10 +79,23 @@ def test_the_forecast_is_of_every_stage_to_come_at_this_machines_pace(tmp_path):
 def test_a_stages_bar_shows_the_time_left_in_the_whole_run():
     with console.forecasting("embed", lambda own_seconds: own_seconds + 5 * 3600):
         own, other = (console.progress(None, label, 10, "frame") for label in ("embed", "sentences"))
-        own.update(5)
-        other.update(5)
-        assert "about 5 hours left in the run" in str(own)
-        assert "left in the run" not in str(other)
+        for _ in range(2):
+            own.update(3)
+            other.update(3)
+            shown = [str(own), str(other)]
+        assert "about 5 hours left in the run" in shown[0]
+        assert "left in the run" not in shown[1]
+
+
+def test_loading_a_model_is_not_taken_for_the_pace():
+    with console.forecasting("embed", lambda own_seconds: own_seconds):
+        bar = console.progress(None, "embed", 602, "frame")
+        bar.start_t -= 100
+        bar.update()
+        assert "left in the run" not in str(bar)
+        bar.start_t -= 300
+        bar.update(301)
+        assert "about 5 minutes left in the run" in str(bar)
 
 
 def test_a_bar_shows_whole_numbers_up_to_its_total():
