@@ -72,8 +72,11 @@ def test_nothing_is_found_for_what_is_not_there(library):
 
 def test_the_curve_is_high_where_the_cat_is(library):
     steps = library.relevance("a cat", "morning")
-    halfway = np.mean([min(step["score"] for step in steps), max(step["score"] for step in steps)])
-    assert [step["start_seconds"] for step in steps if step["score"] > halfway] == [5, 6, 7, 8, 9, 10]
+    with_cat, without = steps[5:11], steps[:5] + steps[11:]
+    assert [step["start_seconds"] for step in with_cat] == [5, 6, 7, 8, 9, 10]
+    assert all(step["probability"] > 0.8 for step in with_cat)
+    assert all(step["probability"] < 0.1 for step in without)
+    assert min(step["score"] for step in with_cat) > max(step["score"] for step in without)
 
 
 def test_long_short_and_repeating_videos_straight_after_embed(user_cache, tmp_path):
